@@ -1,0 +1,61 @@
+"""Every expected failure. `code` is what a failed row records."""
+
+
+class GroundingError(Exception):
+    """The base of all errors. Its message is one line: what happened, to what, and what to do."""
+
+    code = "failed"
+
+    def __str__(self) -> str:
+        return " ".join(super().__str__().splitlines())
+
+
+class InputError(GroundingError):
+    """The input was refused: trying again will not help."""
+
+
+class SettingsError(InputError):
+    code = "invalid_settings"
+
+
+class ModelError(InputError):
+    code = "unusable_model"
+
+
+class QueryError(InputError):
+    code = "invalid_query"
+
+
+class VideoNotFoundError(InputError):
+    code = "video_not_found"
+
+
+class VideoError(InputError):
+    code = "unreadable_video"
+
+
+class LimitError(InputError):
+    code = "limit_exceeded"
+
+
+class DecoderError(GroundingError):
+    """A decoder hung or crashed, or the file changed under it. Other videos are unharmed."""
+
+    code = "decoder_failed"
+
+
+class RequestError(GroundingError):
+    """One request to the language model failed. The engine goes on."""
+
+    code = "model_request_failed"
+
+
+class EngineError(GroundingError):
+    """The engine cannot start, has died or is closed. No request will succeed."""
+
+    code = "engine_failed"
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

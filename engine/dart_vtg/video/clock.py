@@ -1,0 +1,82 @@
+"""Gives each decoded frame the time that a player shows for it, and finds the samples."""
+
+import math
+from fractions import Fraction
+
+import av
+from av.container import InputContainer
+from av.video import VideoStream
+
+# Sound that leads the picture by less than this is codec priming, not a late video track.
+_PRIMING_SECONDS = 0.1
+# FFmpeg's own threshold for a jump in formats whose timestamps may restart.
+_JUMP_SECONDS = 10
+
+
+class SampleGrid:
+    """Sample k stands for the k-th interval of 1 / fps, and is the frame on screen at its middle."""
+
+    def __init__(self, fps: float) -> None:
+        self._fps = fps
+
+    def between(self, start_seconds: float, end_seconds: float) -> list[float]:
+        samples = range(self._next(start_seconds), self._next(end_seconds))
+        return [(sample + 0.5) / self._fps for sample in samples]
+
+    def has_sample(self, start_seconds: float, end_seconds: float) -> bool:
+        return self._next(start_seconds) < self._next(end_seconds)
+
+    def _next(self, seconds: float) -> int:
+        return math.ceil(seconds * self._fps - 0.5 - 1e-6)
+
+
+class Clock:
+    """Repairs missing and restarting timestamps into one rising line that starts at playback."""
+
+    def __init__(self, container: InputContainer, stream: VideoStream) -> None:
+        assert stream.time_base
+        self._tick = float(stream.time_base)
+        self._nominal_ticks = max(round(1 / (stream.guessed_rate or Fraction(25)) / self._tick), 1)
+        # AVI stores no presentation times; FFmpeg's guesses are out of order with B-frames.
+        self._by_decode_time = container.format.name == "avi"
+        self._may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        self._track_start = stream.start_time
+        self._file_start_seconds = (container.start_time or 0) / av.time_base
+        self._shift = 0
+        self._last: int | None = None
+        self._last_ticks = 0
+        self.origin_seconds: float | None = None
+
+    def advance(self, stated_pts: int | None, dts: int | None, ticks: int | None) -> int | None:
+        """The frame's repaired timestamp; None if its time has passed, so a player drops it."""
+        stamp = dts if self._by_decode_time else stated_pts
+        if self._last is None:
+            pts = stamp or 0
+            self.origin_seconds = self._origin(pts)
+        else:
+            expected = self._last + (self._last_ticks or self._nominal_ticks)
+            pts = expected if stamp is None else stamp + self._shift
+            gap_seconds = (pts - expected) * self._tick
+            if gap_seconds < -0.5 or (self._may_jump and gap_seconds > _JUMP_SECONDS):
+                self._shift += expected - pts
+                pts = expected
+            elif pts <= self._last:
+                return None
+        self._last, self._last_ticks = pts, max(ticks or 0, 0)
+        return pts
+
+    def seconds(self, pts: int) -> float:
+        return pts * self._tick - (self.origin_seconds or 0)
+
+    @property
+    def end_seconds(self) -> float:
+        assert self._last is not None
+        return self.seconds(self._last + self._last_ticks) or self._nominal_ticks * self._tick
+
+    def _origin(self, first_pts: int) -> float:
+        """The first picture, unless the file plays sound before its video track begins."""
+        first_seconds = first_pts * self._tick
+        starts_whole = self._track_start is not None and first_pts <= self._track_start
+        if starts_whole and first_seconds - self._file_start_seconds > _PRIMING_SECONDS:
+            return self._file_start_seconds
+        return first_seconds

@@ -1,0 +1,116 @@
+"""Opens a file's video track, or says why it cannot be used."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video import VideoStream
+
+from dart_vtg.errors import LimitError, VideoError, VideoNotFoundError
+from dart_vtg.video.messages import Source
+
+# Self-contained formats only: playlists and concat lists would open other files and addresses.
+_VIDEO_FORMATS = (
+    "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,nut,rm,dv,wtv,ivf,yuv4mpegpipe,gif,apng,"
+    "h264,hevc,vvc,av1,obu,m4v,mpegvideo,vc1,mjpeg,"
+)
+# Opened only to say what they are.
+_OTHER_FORMATS = (
+    "mp3,wav,flac,aac,ac3,aiff,caf,"
+    "png_pipe,jpeg_pipe,webp_pipe,bmp_pipe,tiff_pipe,gif_pipe,ppm_pipe"
+)
+_PICTURE_BRANDS = {"avif", "heic", "heix", "mif1"}
+# A track that falls further than this short of its stated length has been cut off.
+TRUNCATION_SECONDS = 0.5
+
+
+def open_file(source: Source) -> BinaryIO:
+    try:
+        status = source.path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
+            raise VideoError(f"{source.name} is {kind}; give a video file")
+        if status.st_size == 0:
+            raise VideoError(f"{source.name} is empty (0 bytes)")
+        # By descriptor, so that FFmpeg judges the content and never interprets the name.
+        return os.fdopen(os.open(source.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
+    except FileNotFoundError:
+        advice = "download it first" if "://" in source.name else "check the path"
+        raise VideoNotFoundError(f"{source.name} does not exist; {advice}") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise VideoError(f"{source.name} cannot be read: {reason}") from None
+
+
+@contextmanager
+def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
+    options = {"format_whitelist": _VIDEO_FORMATS + _OTHER_FORMATS, "protocol_whitelist": "none"}
+    with open_file(source) as file:
+        try:
+            container = av.open(file, "r", container_options=options, metadata_errors="replace")
+        except (av.FFmpegError, OSError):
+            raise VideoError(
+                f"{source.name} is not a video file, or its header is missing or damaged "
+                "(playlists are not followed)"
+            ) from None
+        with container:
+            stream = _video_track(container, source)
+            check_frame_size(stream.codec_context.width, stream.codec_context.height, source)
+            check_length(stated_seconds(container, stream) or 0, source)
+            yield container, stream
+
+
+def _video_track(container: InputContainer, source: Source) -> VideoStream:
+    tracks = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not tracks:
+        held = sorted({"a cover picture" if s.type == "video" else s.type for s in container.streams})
+        raise VideoError(
+            f"{source.name} has no video track (it holds {' and '.join(held) or 'nothing'})"
+        )
+    best = container.streams.best("video")
+    track = next((track for track in tracks if track is best), tracks[0])
+    if track.codec_context is None:
+        raise VideoError(f"{source.name} uses a video codec that FFmpeg cannot decode")
+    return track
+
+
+def is_picture_format(container: InputContainer) -> bool:
+    name = container.format.name
+    brand = container.metadata.get("major_brand")
+    return name.endswith("_pipe") or name in {"gif", "apng", "mjpeg"} or brand in _PICTURE_BRANDS
+
+
+def stated_seconds(container: InputContainer, stream: VideoStream) -> float | None:
+    """The header's claim: the track's length, or else the whole file's."""
+    assert stream.time_base
+    if container.format.name == "avi" and stream.frames:
+        return float(stream.frames * stream.time_base)  # FFmpeg shrinks a cut AVI's duration
+    if container.format.flags & av.format.Flags.ts_discont.value:
+        return None  # last timestamp less first, which means nothing across a jump
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    if not container.duration:
+        return None
+    # Matroska states where the last frame ends, not how long playback lasts.
+    return (container.duration - max(container.start_time or 0, 0)) / av.time_base
+
+
+def check_frame_size(width: int, height: int, source: Source) -> None:
+    if max(width, height) > source.max_frame_side:
+        raise LimitError(
+            f"{source.name} has frames of {width} x {height}, past the limit of "
+            f"{source.max_frame_side} a side; scale it down or raise --max-frame-side"
+        )
+
+
+def check_length(seconds: float, source: Source) -> None:
+    if seconds > source.max_seconds:
+        raise LimitError(
+            f"{source.name} lasts {seconds:,.0f} s or more, past the limit of "
+            f"{source.max_seconds:,g} s; split it or raise --max-video-seconds"
+        )

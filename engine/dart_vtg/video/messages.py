@@ -1,0 +1,70 @@
+"""What the engine and its decoders say to each other."""
+
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels: TypeAlias = NDArray[np.uint8]  # RGB, channels last, upright
+
+
+@dataclass(frozen=True)
+class FrameSize:
+    """A box and how a picture goes into it: distorted, cropped to its centre, or whole."""
+
+    width: int
+    height: int
+    mode: Literal["stretch", "crop", "fit"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file and how to read it."""
+
+    path: Path
+    name: str  # as the user gave it, for messages
+    decoder: Literal["av", "decord"] = "av"
+    sample_fps: float = 3.0
+    max_seconds: float = 24 * 3600
+    max_frame_side: int = 8192
+
+
+class Identity(NamedTuple):
+    digest: str  # of the file's content
+    stated_seconds: float | None  # what the header claims
+
+
+class FrameId(NamedTuple):
+    pts: int  # in the video track's time base
+    checksum: int  # of the decoded picture: proves that a seek found this very frame
+
+
+class Samples(NamedTuple):
+    """Consecutive samples. A frame that stays on screen through several is sent once."""
+
+    pixels: Pixels  # (frames, height, width, 3)
+    frame_ids: list[FrameId]
+    times_seconds: list[list[float]]  # for each frame, the samples that it stands for
+
+
+class ScanEnd(NamedTuple):
+    duration_seconds: float
+    warnings: list[str]
+
+
+class Decoders(Protocol):
+    """Decoding in processes that can be ended, so that a hang or crash fails one video."""
+
+    async def identify(self, source: Source) -> Identity:
+        """Refuses what is no video or is past a limit, from its first frames alone."""
+
+    def scan(self, source: Source, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]: ...
+
+    async def frames_at(
+        self, source: Source, frame_ids: list[FrameId], size: FrameSize
+    ) -> list[Pixels]: ...
+
+    async def aclose(self) -> None: ...

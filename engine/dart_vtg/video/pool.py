@@ -1,0 +1,117 @@
+"""Decoder processes on this machine."""
+
+import asyncio
+import os
+import pickle
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+from dart_vtg.errors import DecoderError, GroundingError
+from dart_vtg.video.messages import FrameId, FrameSize, Identity, Pixels, Samples, ScanEnd, Source
+from dart_vtg.video.worker import HEADER, Signal, pack
+
+# Plain subprocesses: multiprocessing would run the user's script again in each.
+_COMMAND = (sys.executable, "-P", "-c", "from dart_vtg.video.worker import serve; serve()")
+_START_SECONDS = 60
+
+
+class DecoderPool:
+    """Starts processes as they are needed, and replaces any that hangs or crashes."""
+
+    def __init__(self, size: int, stall_seconds: float) -> None:
+        self._stall_seconds = stall_seconds
+        # Separate allowances, so that short calls never wait for long scans.
+        self._scan_slots = asyncio.Semaphore(size)
+        self._call_slots = asyncio.Semaphore(size)
+        self._idle: list[Process] = []
+        self._processes: set[Process] = set()
+
+    async def identify(self, source: Source) -> Identity:
+        [identity] = [reply async for reply in self._call(self._call_slots, "identify", source)]
+        return identity
+
+    def scan(self, source: Source, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
+        return self._call(self._scan_slots, "scan", source, size)
+
+    async def frames_at(
+        self, source: Source, frame_ids: list[FrameId], size: FrameSize
+    ) -> list[Pixels]:
+        replies = self._call(self._call_slots, "frames_at", source, frame_ids, size)
+        [frames] = [reply async for reply in replies]
+        return frames
+
+    async def aclose(self) -> None:
+        self._idle.clear()
+        await asyncio.gather(*map(self._end, list(self._processes)))
+
+    async def _call(
+        self, slots: asyncio.Semaphore, name: str, source: Source, *arguments: object
+    ) -> AsyncGenerator[Any, None]:
+        async with slots:
+            process, is_reusable = await self._take(), False
+            try:
+                assert process.stdin
+                process.stdin.write(pack((name, source, arguments)))
+                while (reply := await _receive(process, self._stall_seconds)) is not Signal.DONE:
+                    if isinstance(reply, GroundingError):
+                        is_reusable = True
+                        raise reply
+                    if reply is not Signal.PROGRESS:
+                        yield reply
+                is_reusable = True
+            except TimeoutError:
+                raise DecoderError(
+                    f"the decoder made no progress on {source.name} for {self._stall_seconds:g} s "
+                    "and was ended; re-encode the file or raise --decoder-stall-seconds"
+                ) from None
+            except asyncio.IncompleteReadError:
+                raise DecoderError(
+                    f"the decoder crashed on {source.name} (status {await process.wait()}); "
+                    "re-encode the file"
+                ) from None
+            finally:
+                if is_reusable:
+                    self._idle.append(process)
+                else:
+                    await self._end(process)
+
+    async def _take(self) -> Process:
+        while self._idle:
+            process = self._idle.pop()
+            if process.returncode is None:
+                return process
+            await self._end(process)
+        process = await asyncio.create_subprocess_exec(
+            *_COMMAND,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            limit=2**22,
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+        )
+        self._processes.add(process)
+        try:
+            await _receive(process, _START_SECONDS)
+        except (TimeoutError, asyncio.IncompleteReadError):
+            await self._end(process)
+            raise DecoderError('no decoder process starts; check that "import av" works') from None
+        return process
+
+    async def _end(self, process: Process) -> None:
+        self._processes.discard(process)
+        with suppress(ProcessLookupError):
+            process.kill()
+        # `wait` returns only once the pipe is drained; a call may still be reading it.
+        with suppress(RuntimeError):
+            await process.communicate()
+
+
+async def _receive(process: Process, timeout_seconds: float) -> object:
+    assert process.stdout
+    async with asyncio.timeout(timeout_seconds):
+        [length] = HEADER.unpack(await process.stdout.readexactly(HEADER.size))
+        return pickle.loads(await process.stdout.readexactly(length))

@@ -1,0 +1,85 @@
+"""What a decoder process does, with either decoder."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+import av
+import numpy as np
+
+from dart_vtg.errors import DecoderError
+from dart_vtg.video.av_reader import AvReader
+from dart_vtg.video.container import open_file, open_video, stated_seconds
+from dart_vtg.video.decord_reader import DecordReader
+from dart_vtg.video.messages import FrameId, FrameSize, Identity, Pixels, Samples, ScanEnd, Source
+from dart_vtg.video.picture import Display, checksum
+
+_FRAMES_PER_MESSAGE = 16
+
+OnProgress = Callable[[], None]
+
+
+def _ignore() -> None:
+    pass
+
+
+def identify(source: Source, on_progress: OnProgress = _ignore) -> Identity:
+    with open_video(source) as (container, stream):
+        AvReader(container, stream, source, on_progress).check_start()
+        stated = stated_seconds(container, stream)
+    digest = hashlib.sha256()
+    with open_file(source) as file:
+        while block := file.read(2**22):
+            digest.update(block)
+            on_progress()
+    return Identity(digest.hexdigest(), stated)
+
+
+def scan(
+    source: Source, size: FrameSize, on_progress: OnProgress = _ignore
+) -> Iterator[Samples | ScanEnd]:
+    with _open(source, on_progress) as (reader, display):
+        rendered = (
+            (display.render(frame, size), FrameId(pts, checksum(frame)), times)
+            for pts, frame, times in reader.samples()
+        )
+        while group := list(islice(rendered, _FRAMES_PER_MESSAGE)):
+            pixels, frame_ids, times = zip(*group, strict=True)
+            yield Samples(np.stack(pixels), list(frame_ids), list(times))
+        yield reader.end()
+
+
+def frames_at(
+    source: Source, frame_ids: list[FrameId], size: FrameSize, on_progress: OnProgress = _ignore
+) -> list[Pixels]:
+    """The very frames that `scan` gave: by seeking, or from the start where seeking misleads."""
+    missing = dict(sorted(frame_ids))
+    found: dict[int, Pixels] = {}
+
+    def keep(pts: int, frame: av.VideoFrame, display: Display) -> None:
+        if pts in missing and checksum(frame) == missing[pts]:
+            found[pts] = display.render(frame, size)
+            del missing[pts]
+
+    with _open(source, on_progress) as (reader, display):
+        for pts, frame in reader.seek(list(missing)):
+            keep(pts, frame, display)
+    if missing:
+        with _open(source, on_progress) as (reader, display):
+            for pts, frame, _ in reader.samples():
+                keep(pts, frame, display)
+                if not missing:
+                    break
+    if missing:
+        raise DecoderError(f"{source.name} changed while it was being read; try again")
+    return [found[frame_id.pts] for frame_id in frame_ids]
+
+
+@contextmanager
+def _open(
+    source: Source, on_progress: OnProgress
+) -> Iterator[tuple[AvReader | DecordReader, Display]]:
+    with open_video(source) as (container, stream):
+        reader_type = DecordReader if source.decoder == "decord" else AvReader
+        yield reader_type(container, stream, source, on_progress), Display(stream)

@@ -1,0 +1,48 @@
+"""Spectral entropy of each query's kernel, from exact eigenvalues."""
+
+from importlib.util import find_spec
+
+import numpy as np
+
+from dart_kernels.arrays import Array, module_of
+from dart_kernels.chunks import Chunk, Selection
+from dart_kernels.settings import KernelSettings
+
+# A matrix, the solver's copy of it and the solver's workspace.
+_COPIES_PER_MATRIX = 4
+
+
+def chunk_entropy(chunk: Chunk, selection: Selection, settings: KernelSettings) -> Array:
+    bases, weights, _ = selection
+    xp = module_of(weights)
+    video_of_query = xp.asarray(chunk.video_of_query)
+    roots = xp.sqrt(weights)
+    eigenvalues = xp.empty_like(weights)
+    batch = max(1, settings.memory_budget_bytes // 2 // (_COPIES_PER_MATRIX * bases[0].nbytes))
+    for start in range(0, len(weights), batch):
+        rows = slice(start, start + batch)
+        kernels = bases[video_of_query[rows]]
+        kernels *= roots[rows, :, None]
+        kernels *= roots[rows, None, :]
+        eigenvalues[rows] = batched_eigenvalues(kernels)  # padding only adds zeros
+    return spectral_entropy(eigenvalues, xp.asarray(chunk.frame_counts[chunk.video_of_query]))
+
+
+def batched_eigenvalues(matrices: Array) -> Array:
+    xp = module_of(matrices)
+    if xp is np or not find_spec("torch"):
+        return xp.linalg.eigvalsh(matrices)
+    # torch reaches cuSOLVER's XsyevBatched; CuPy only its Jacobi solver, made for 32 x 32.
+    import torch
+
+    return xp.from_dlpack(torch.linalg.eigvalsh(torch.from_dlpack(matrices)))
+
+
+def spectral_entropy(eigenvalues: Array, frame_counts: Array) -> Array:
+    """Entropy of each spectrum, scaled to [0, 1]. Shapes: (queries, frames), (queries,)."""
+    xp = module_of(eigenvalues)
+    # Rounding leaves tiny negative eigenvalues, whose logarithm would be NaN.
+    shares = xp.maximum(eigenvalues, xp.finfo(eigenvalues.dtype).tiny)
+    shares /= shares.sum(axis=1, keepdims=True)
+    entropy = -(shares * xp.log(shares)).sum(axis=1) / xp.log(xp.maximum(frame_counts, 2))
+    return xp.where(frame_counts > 1, xp.clip(entropy, 0, 1), 0).astype(eigenvalues.dtype)
