@@ -1,0 +1,40 @@
+"""Give it a video and a sentence, and it says when that happens."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dart_vtg.errors import EngineError, GroundingError, InputError
+
+if TYPE_CHECKING:
+    from dart_vtg.blocking import Grounder
+    from dart_vtg.grounder import AsyncGrounder
+    from dart_vtg.hooks import Candidates, Observer
+    from dart_vtg.paths.prompts import Prompts
+    from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
+    from dart_vtg.settings import Settings
+
+__all__ = [
+    "AsyncGrounder",
+    "Candidates",
+    "EngineError",
+    "Grounder",
+    "Grounding",
+    "GroundingError",
+    "InputError",
+    "Keyframe",
+    "Moment",
+    "Observer",
+    "Prompts",
+    "Role",
+    "Route",
+    "Settings",
+]
+
+
+def __getattr__(name: str) -> object:
+    """On first use, so that decoder processes and GPU checks import only what they need."""
+    if name in __all__:
+        for module in ("results", "settings", "hooks", "grounder", "blocking"):
+            if found := getattr(import_module(f"{__name__}.{module}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

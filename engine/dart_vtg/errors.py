@@ -45,7 +45,7 @@ class DecoderError(GroundingError):
 
 
 class RequestError(GroundingError):
-    """One request to the language model failed. The engine goes on."""
+    """One request to a model failed. The engine goes on."""
 
     code = "model_request_failed"
 

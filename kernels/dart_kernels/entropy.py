@@ -35,7 +35,7 @@ def batched_eigenvalues(matrices: Array) -> Array:
     # torch reaches cuSOLVER's XsyevBatched; CuPy only its Jacobi solver, made for 32 x 32.
     import torch
 
-    return xp.from_dlpack(torch.linalg.eigvalsh(torch.from_dlpack(matrices)))
+    return xp.from_dlpack(torch.linalg.eigvalsh(torch.utils.dlpack.from_dlpack(matrices)))
 
 
 def spectral_entropy(eigenvalues: Array, frame_counts: Array) -> Array:

@@ -4,6 +4,7 @@ import bisect
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
@@ -17,8 +18,11 @@ from dart_vtg.video.container import (
     check_length,
     is_picture_format,
     stated_seconds,
+    timestamps_may_jump,
 )
 from dart_vtg.video.messages import ScanEnd, Source
+
+Packet: TypeAlias = "av.Packet[Any]"
 
 _REORDER_PACKETS = 17  # H.264 moves a frame by at most 16 places
 _DECODE_THREADS = 2
@@ -113,7 +117,7 @@ class AvReader:
     def _seek_target(self, pts: int) -> int:
         """Without an index, a seek lands on any packet and decoding starts at the next keyframe."""
         assert self._stream.time_base
-        if self._container.format.flags & av.format.Flags.ts_discont.value:
+        if timestamps_may_jump(self._container):
             return pts - round(10 / self._stream.time_base)
         return pts
 
@@ -124,7 +128,7 @@ class AvReader:
             return bool(index[entry].timestamp > position)  # a keyframe lies between
         return (self._seek_target(pts) - position) * self._stream.time_base > _SEEK_BEYOND_SECONDS
 
-    def _packets(self) -> Iterator[av.Packet]:
+    def _packets(self) -> Iterator[Packet]:
         start_seconds = (self._container.start_time or 0) / av.time_base
         try:
             for packet in self._container.demux():
@@ -141,7 +145,7 @@ class AvReader:
         except av.FFmpegError:
             self._damaged_packets += 1
 
-    def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    def _decode(self, packets: Iterator[Packet]) -> Iterator[av.VideoFrame]:
         for packet in _then_flush(packets):
             try:
                 frames = self._stream.decode(packet)
@@ -152,9 +156,9 @@ class AvReader:
                 check_frame_size(frame.width, frame.height, self._source)
                 yield frame
 
-    def _skipping_unsampled(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    def _skipping_unsampled(self, packets: Iterator[Packet]) -> Iterator[Packet]:
         """Reads ahead to learn how long each frame stays on screen, which packets do not say."""
-        waiting: deque[av.Packet] = deque()
+        waiting: deque[Packet] = deque()
         stamps: list[int] = []
         for packet in packets:
             waiting.append(packet)
@@ -172,7 +176,7 @@ class AvReader:
         following = stamps[bisect.bisect_right(stamps, pts)]
         return self._grid.has_sample(self._clock.seconds(pts), self._clock.seconds(following))
 
-    def _skipping_all_but(self, kept: set[int]) -> Iterator[av.Packet]:
+    def _skipping_all_but(self, kept: set[int]) -> Iterator[Packet]:
         for packet in self._packets():
             self._allow_skip(self._can_skip and packet.pts not in kept)
             yield packet
@@ -185,6 +189,6 @@ class AvReader:
         return VideoError(f"{self._source.name} has a video track, but no frame of it decodes")
 
 
-def _then_flush(packets: Iterator[av.Packet]) -> Iterator[av.Packet | None]:
+def _then_flush(packets: Iterator[Packet]) -> "Iterator[Packet | None]":
     yield from packets
     yield None

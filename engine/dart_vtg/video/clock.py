@@ -7,6 +7,8 @@ import av
 from av.container import InputContainer
 from av.video import VideoStream
 
+from dart_vtg.video.container import timestamps_may_jump
+
 # Sound that leads the picture by less than this is codec priming, not a late video track.
 _PRIMING_SECONDS = 0.1
 # FFmpeg's own threshold for a jump in formats whose timestamps may restart.
@@ -14,7 +16,7 @@ _JUMP_SECONDS = 10
 
 
 class SampleGrid:
-    """Sample k stands for the k-th interval of 1 / fps, and is the frame on screen at its middle."""
+    """Sample k stands for the k-th interval of 1 / fps, by the frame on screen at its middle."""
 
     def __init__(self, fps: float) -> None:
         self._fps = fps
@@ -39,7 +41,7 @@ class Clock:
         self._nominal_ticks = max(round(1 / (stream.guessed_rate or Fraction(25)) / self._tick), 1)
         # AVI stores no presentation times; FFmpeg's guesses are out of order with B-frames.
         self._by_decode_time = container.format.name == "avi"
-        self._may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        self._may_jump = timestamps_may_jump(container)
         self._track_start = stream.start_time
         self._file_start_seconds = (container.start_time or 0) / av.time_base
         self._shift = 0

@@ -68,7 +68,8 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
 def _video_track(container: InputContainer, source: Source) -> VideoStream:
     tracks = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not tracks:
-        held = sorted({"a cover picture" if s.type == "video" else s.type for s in container.streams})
+        kinds = sorted({stream.type for stream in container.streams})
+        held = ["a cover picture" if kind == "video" else kind for kind in kinds]
         raise VideoError(
             f"{source.name} has no video track (it holds {' and '.join(held) or 'nothing'})"
         )
@@ -85,12 +86,17 @@ def is_picture_format(container: InputContainer) -> bool:
     return name.endswith("_pipe") or name in {"gif", "apng", "mjpeg"} or brand in _PICTURE_BRANDS
 
 
+def timestamps_may_jump(container: InputContainer) -> bool:
+    """True of broadcast formats, which have no index either."""
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+
+
 def stated_seconds(container: InputContainer, stream: VideoStream) -> float | None:
     """The header's claim: the track's length, or else the whole file's."""
     assert stream.time_base
     if container.format.name == "avi" and stream.frames:
         return float(stream.frames * stream.time_base)  # FFmpeg shrinks a cut AVI's duration
-    if container.format.flags & av.format.Flags.ts_discont.value:
+    if timestamps_may_jump(container):
         return None  # last timestamp less first, which means nothing across a jump
     if stream.duration:
         return float(stream.duration * stream.time_base)

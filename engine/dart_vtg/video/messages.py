@@ -42,6 +42,11 @@ class FrameId(NamedTuple):
     checksum: int  # of the decoded picture: proves that a seek found this very frame
 
 
+class Frame(NamedTuple):
+    key: str  # equal keys mean equal pixels
+    pixels: Pixels
+
+
 class Samples(NamedTuple):
     """Consecutive samples. A frame that stays on screen through several is sent once."""
 

@@ -52,9 +52,11 @@ class Display:
         pixels = scaled.to_ndarray()
         if transposed:
             pixels = pixels.swapaxes(0, 1)
-        pixels = pixels[:: row_step, :: column_step]
+        pixels = pixels[::row_step, ::column_step]
         top, left = max(height - size.height, 0) // 2, max(width - size.width, 0) // 2
-        return np.array(pixels[top : top + size.height, left : left + size.width], np.uint8, order="C")
+        return np.array(
+            pixels[top : top + size.height, left : left + size.width], np.uint8, order="C"
+        )
 
 
 def _scaled(aspect: float, size: FrameSize) -> tuple[int, int]:

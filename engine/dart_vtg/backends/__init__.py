@@ -1,0 +1,1 @@
+"""Ways to run the language model, behind the `Backend` interface of messages.py."""

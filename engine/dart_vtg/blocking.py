@@ -1,0 +1,92 @@
+"""The engine for code that is not asynchronous, notebooks included."""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, Self, TypeVar
+
+from dart_vtg.errors import EngineError
+from dart_vtg.grounder import AsyncGrounder
+from dart_vtg.results import Grounding
+from dart_vtg.settings import Method, Settings
+
+Result = TypeVar("Result")
+
+
+class Grounder:
+    """`AsyncGrounder` on an event loop of its own. Takes the same arguments; thread-safe."""
+
+    def __init__(self, settings: Settings | None = None, **options: Any) -> None:
+        self._engine = AsyncGrounder(settings, **options)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="dart-vtg", daemon=True)
+        self._thread.start()
+        atexit.register(self.close)
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def settings(self) -> Settings:
+        return self._engine.settings
+
+    @property
+    def description(self) -> str | None:
+        return self._engine.description
+
+    def start(self) -> None:
+        """Loads the models now."""
+        self._run(self._engine.start())
+
+    def ground(
+        self,
+        video: str | os.PathLike[str],
+        query: str,
+        *,
+        top_k: int | None = None,
+        method: Method | None = None,
+    ) -> Grounding:
+        """Raises a `GroundingError` where `ground_many` would record one."""
+        return self._run(self._engine.ground(video, query, top_k=top_k, method=method))
+
+    def ground_many(
+        self,
+        pairs: Iterable[tuple[str | os.PathLike[str], str]],
+        *,
+        top_k: int | None = None,
+        method: Method | None = None,
+        on_result: Callable[[Grounding], None] | None = None,
+    ) -> list[Grounding]:
+        """A result for each (video, query), in order. A bad pair gets a result with an `error`."""
+        return self._run(
+            self._engine.ground_many(list(pairs), top_k=top_k, method=method, on_result=on_result)
+        )
+
+    def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        atexit.unregister(self.close)
+        self._run(self._engine.aclose())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        if self._loop.is_closed():
+            work.close()
+            raise EngineError("this grounder is closed; create a new one")
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C, the work stops too

@@ -1,0 +1,249 @@
+"""The engine that a command, a Ray actor or a server holds."""
+
+import asyncio
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+
+from dart_vtg.batching import Compute
+from dart_vtg.concurrency import for_each
+from dart_vtg.errors import (
+    DecoderError,
+    EngineError,
+    GroundingError,
+    LimitError,
+    QueryError,
+    RequestError,
+    SettingsError,
+    VideoError,
+    VideoNotFoundError,
+)
+from dart_vtg.hooks import Hooks, Observer, Router, Selector
+from dart_vtg.paths.prompts import Prompts
+from dart_vtg.questions import Question, check_paper_length, check_query
+from dart_vtg.results import Grounding
+from dart_vtg.settings import Method, Settings
+from dart_vtg.video.catalogue import Catalogue, Video
+from dart_vtg.video.messages import Decoders, Source
+from dart_vtg.video.pool import DecoderPool
+
+if TYPE_CHECKING:
+    from dart_vtg.backends.messages import Backend
+    from dart_vtg.loading import Loader
+    from dart_vtg.pipeline import Pipeline
+
+logger = logging.getLogger(__name__)
+
+VideoPath: TypeAlias = str | os.PathLike[str]
+Item = TypeVar("Item")
+
+# What fails a row and lets the rest go on.
+_ROW_ERRORS = (QueryError, VideoError, VideoNotFoundError, LimitError, DecoderError, RequestError)
+# In flight at once in `ground_many`.
+_QUERIES_PER_VIDEO = 128
+_VIDEOS_PER_DECODER = 4
+
+
+class AsyncGrounder:
+    """Finds when a sentence happens in a video. Concurrent calls share work and batches.
+
+    `options` are the fields of `Settings`. Models load on entering it, or at the first good query.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        selector: Selector | None = None,
+        router: Router | None = None,
+        prompts: Prompts | None = None,
+        observer: Observer | None = None,
+        decoders: Decoders | None = None,
+        **options: Any,
+    ) -> None:
+        self.settings = settings.changed(**options) if settings else Settings.load(**options)
+        self.description: str | None = None  # of the models, back end and device, once chosen
+        self._hooks = Hooks(selector, router, prompts or Prompts(), observer or Observer())
+        self._decoders = decoders or DecoderPool(
+            self.settings.decoder_count, self.settings.decoder_stall_seconds
+        )
+        self._catalogue = Catalogue(self._decoders)
+        self._compute = Compute()
+        self._loading: asyncio.Task[Pipeline] | None = None
+        self._backend: Backend | None = None
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._is_closed = False
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.start()
+        except BaseException:
+            await self.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def start(self) -> None:
+        """Loads the models now."""
+        await self._until_closed(self._pipeline())
+
+    async def ground(
+        self,
+        video: VideoPath,
+        query: str,
+        *,
+        top_k: int | None = None,
+        method: Method | None = None,
+    ) -> Grounding:
+        """Raises a `GroundingError` where `ground_many` would record one."""
+        [question] = self._questions([(video, query)], top_k, method)
+        return await self._until_closed(self._answer(question, lambda: self._open(question.video)))
+
+    async def ground_many(
+        self,
+        pairs: Iterable[tuple[VideoPath, str]],
+        *,
+        top_k: int | None = None,
+        method: Method | None = None,
+        on_result: Callable[[Grounding], None] | None = None,
+    ) -> list[Grounding]:
+        """A result for each (video, query), in order. A bad pair gets a result with an `error`.
+
+        `on_result` hears of each as soon as it is ready.
+        """
+        questions = self._questions(pairs, top_k, method)
+        by_video = defaultdict(list)
+        for question in questions:
+            by_video[question.video].append(question)
+        results: dict[str, Grounding] = {}
+
+        def keep(result: Grounding) -> None:
+            results[result.id] = result
+            if on_result:
+                on_result(result)
+
+        videos_in_flight = _VIDEOS_PER_DECODER * self.settings.decoder_count
+        await self._until_closed(
+            for_each(
+                by_video.values(), videos_in_flight, lambda asked: self._answer_all(asked, keep)
+            )
+        )
+        return [results[question.id] for question in questions]
+
+    async def aclose(self) -> None:
+        """Ends the calls in progress, the decoders and the back end."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+        await self._decoders.aclose()
+        if self._loading:  # a load cannot be interrupted, and may have started an engine
+            await asyncio.gather(self._loading, return_exceptions=True)
+        if self._backend:
+            await self._backend.aclose()
+        self._compute.close()
+        self._loading = self._backend = None
+
+    def _questions(
+        self, pairs: Iterable[tuple[VideoPath, str]], top_k: int | None, method: Method | None
+    ) -> list[Question]:
+        settings = self.settings.changed(top_k=top_k, method=method)
+        if settings.default_method != "similarity" and self.settings.default_method == "similarity":
+            raise SettingsError(
+                f"method {method} needs a language model, and with method similarity none is loaded"
+            )
+        return [
+            Question(str(number), os.fspath(video), query, settings.default_method, settings.top_k)
+            for number, (video, query) in enumerate(pairs, 1)
+        ]
+
+    async def _answer_all(
+        self, questions: list[Question], keep: Callable[[Grounding], None]
+    ) -> None:
+        """A video's queries go together. Once it has failed, it is not tried again for the rest."""
+        opening = asyncio.ensure_future(self._open(questions[0].video))
+        video_error: GroundingError | None = None
+
+        async def answer(question: Question) -> None:
+            nonlocal video_error
+            try:
+                if video_error:
+                    raise video_error.with_traceback(None)
+                keep(await self._answer(question, lambda: opening))
+            except _ROW_ERRORS as error:
+                if isinstance(error, DecoderError | VideoError):
+                    video_error = error
+                keep(Grounding.failed(question.id, question.video, str(question.query), error))
+
+        try:
+            await for_each(questions, _QUERIES_PER_VIDEO, answer)
+        finally:
+            opening.cancel()
+            await asyncio.gather(opening, return_exceptions=True)
+
+    async def _answer(
+        self, question: Question, open_video: Callable[[], Awaitable[Video]]
+    ) -> Grounding:
+        check_query(question.query, self.settings)
+        video = await open_video()
+        check_paper_length(question, video.identity.stated_seconds, self.settings)
+        return await (await self._pipeline()).ground(video, question)
+
+    async def _open(self, name: str) -> Video:
+        settings = self.settings
+        source = Source(
+            Path(os.path.expanduser(name)).absolute(),  # noqa: PTH111 (Path's raises on ~name)
+            name,
+            settings.decoder,
+            settings.sample_fps,
+            settings.max_video_seconds,
+            settings.max_frame_side,
+        )
+        return await self._catalogue.open(source)
+
+    async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:
+        if self._is_closed:
+            work.close()
+            raise EngineError("this grounder is closed; create a new one")
+        call = asyncio.create_task(work)
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        try:
+            return await call
+        except asyncio.CancelledError:
+            caller = asyncio.current_task()
+            if self._is_closed and caller and not caller.cancelling():
+                raise EngineError("the grounder was closed before the query finished") from None
+            raise
+
+    async def _pipeline(self) -> "Pipeline":
+        self._loading = self._loading or asyncio.create_task(self._load())
+        return await asyncio.shield(self._loading)
+
+    async def _load(self) -> "Pipeline":
+        loader = await self._compute.run(_import_and_choose, self.settings)
+        self.description = str(loader)
+        logger.info("%s", self.description)
+        self._hooks.observer.loading(self.description)
+        # vLLM first: it sizes its cache by the memory that it finds free.
+        self._backend = await self._compute.run(loader.load_backend, self._compute)
+        encoder = await self._compute.run(loader.load_encoder)
+        self._hooks.observer.loaded()
+
+        from dart_vtg.pipeline import Models, Pipeline
+
+        models = Models(encoder, self._backend, loader.model_weight)
+        return Pipeline(self.settings, models, self._compute, self._decoders, self._hooks)
+
+
+def _import_and_choose(settings: Settings) -> "Loader":
+    from dart_vtg.loading import Loader  # seconds of torch and transformers, off the event loop
+
+    return Loader(settings)

@@ -1,0 +1,47 @@
+"""Where a caller's own code plugs in."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dart_vtg.paths.prompts import Prompts
+from dart_vtg.results import Route
+
+
+class Candidates(NamedTuple):
+    """A query's window of M frames, with what the DPP made of it."""
+
+    query: str
+    features: NDArray[np.float32]  # (M, D), unit rows
+    times_seconds: NDArray[np.float64]  # (M,)
+    similarity: NDArray[np.float64]  # (M,) cosines with the query
+    relevance: NDArray[np.float32]  # (M,)
+    keyframes: list[int]  # in order of selection
+    spectral_entropy: float
+
+
+# Returns indices into the window, the most important first.
+Selector: TypeAlias = Callable[[Candidates], Sequence[int]]
+Router: TypeAlias = Callable[[Candidates], Route | str]
+
+
+class Observer:
+    """Override what you want to hear of. Called on the engine's event loop, so return quickly."""
+
+    def loading(self, description: str) -> None:
+        """The models, back end and device have been chosen."""
+
+    def loaded(self) -> None:
+        """They are ready."""
+
+    def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
+        """More of a video has been embedded. Not called for a video that is in the cache."""
+
+
+class Hooks(NamedTuple):
+    selector: Selector | None
+    router: Router | None
+    prompts: Prompts
+    observer: Observer

@@ -1,0 +1,73 @@
+"""Finds and loads the models that the settings and the hardware call for."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+
+from dart_vtg.backends.chat import Chat
+from dart_vtg.backends.messages import Backend
+from dart_vtg.backends.transformers_engine import TransformersEngine
+from dart_vtg.backends.vllm_engine import VllmEngine
+from dart_vtg.backends.vllm_frames import VllmFrames
+from dart_vtg.backends.vllm_server import ServedModel, Server, VllmServer
+from dart_vtg.batching import Compute
+from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.device import Device
+from dart_vtg.models.encoder import Encoder
+from dart_vtg.presets import Hardware, choose, model_weight, vllm_memory_fraction
+from dart_vtg.settings import Settings
+
+
+class Loader:
+    """Creating one checks every name, so that a typo is refused before anything large loads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.device = Device.choose(settings.device, settings.dtype)
+        self._hardware = Hardware(self.device.gpu_memory_bytes, bool(find_spec("vllm")))
+        self.choice = choose(settings, self._hardware)
+        self.encoder = Checkpoint.find(self.choice.encoder)
+        self.model: Checkpoint | None = None
+        self._served: ServedModel | None = None
+        if settings.default_method == "similarity":
+            return
+        if settings.base_url:
+            key = settings.backend_api_key
+            server = Server(str(settings.base_url), key.get_secret_value() if key else None)
+            is_named = settings.model or settings.preset
+            self._served = server.find_model(self.choice.model if is_named else None)
+            if not is_named or self.choice.model == self._served.id:
+                self.choice = replace(self.choice, model=self._served.root)
+        self.model = Checkpoint.find(self.choice.model)
+
+    def __str__(self) -> str:
+        choice = self.choice
+        backend = self._served.server if self._served else choice.backend
+        model = f"{choice.model} on {backend}" if self.model else "no language model"
+        return (
+            f"preset {choice.preset}, method {self._settings.default_method}: "
+            f"{choice.encoder}, {model}, {self.device}"
+        )
+
+    @property
+    def model_weight(self) -> float:
+        return model_weight(self._settings, self.choice.model)
+
+    def load_encoder(self) -> Encoder:
+        return Encoder.load(self.encoder, self.device)
+
+    def load_backend(self, compute: Compute) -> Backend | None:
+        if not self.model:
+            return None
+        settings, chat = self._settings, Chat.load(self.model, self.choice.pooling)
+        if self._served:
+            return VllmServer(
+                self._served, chat, VllmFrames(self.model, chat, self.device, compute)
+            )
+        if self.choice.backend == "transformers":
+            return TransformersEngine.load(self.model, chat, self.device, compute)
+        options = {
+            "tensor_parallel_size": settings.tensor_parallel,
+            "gpu_memory_utilization": vllm_memory_fraction(settings, self._hardware),
+            **(settings.vllm_options or {}),
+        }
+        return VllmEngine(self.model, chat, self.device, compute, settings.max_keyframes, options)

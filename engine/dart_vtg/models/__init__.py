@@ -1,0 +1,1 @@
+"""Models from the Hugging Face Hub or a folder. Needs only torch and transformers."""

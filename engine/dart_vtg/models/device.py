@@ -1,0 +1,45 @@
+"""Where the models run, and in what precision."""
+
+from dataclasses import dataclass
+
+import torch
+
+from dart_vtg.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class Device:
+    where: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str = "auto", dtype: str = "auto") -> "Device":
+        if device == "cuda" and not torch.cuda.is_available():
+            raise SettingsError("--device cuda was asked for, but torch sees no NVIDIA GPU")
+        is_gpu = device != "cpu" and torch.cuda.is_available()
+        precision = _fastest_dtype(is_gpu) if dtype == "auto" else getattr(torch, dtype)
+        return cls(torch.device("cuda" if is_gpu else "cpu"), precision)
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.where.type == "cuda"
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    @property
+    def gpu_memory_bytes(self) -> int:
+        return torch.cuda.get_device_properties(self.where).total_memory if self.is_gpu else 0
+
+    def __str__(self) -> str:
+        name = torch.cuda.get_device_name(self.where) if self.is_gpu else "CPU"
+        return f"{name} ({self.dtype_name})"
+
+
+def _fastest_dtype(is_gpu: bool) -> torch.dtype:
+    """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
+    if is_gpu:
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

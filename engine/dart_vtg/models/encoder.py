@@ -1,0 +1,97 @@
+"""A dual encoder: frames and queries as unit vectors in one space."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
+
+from dart_vtg.errors import ModelError, RequestError
+from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.device import Device
+from dart_vtg.video.messages import FrameSize, Pixels
+
+# For processors that take any size.
+_DEFAULT_SIDE = 384
+
+
+class QueryFeature(NamedTuple):
+    feature: torch.Tensor
+    was_cut: bool  # longer than the encoder reads
+
+
+class Encoder:
+    def __init__(
+        self, model: Any, image_processor: Any, tokenizer: Any, device: Device, revision: str
+    ) -> None:
+        self._model, self._image_processor, self._tokenizer = model, image_processor, tokenizer
+        self.device = device
+        self.frame_size = _frame_size(image_processor)
+        self.max_query_tokens: int = model.config.text_config.max_position_embeddings
+        # Everything that decides a frame's feature.
+        self.signature = (revision, device.dtype_name, self.frame_size)
+        # SigLIP was trained on lower case, padded to full length, and pools the last position.
+        self._is_siglip = model.config.model_type.startswith("siglip")
+
+    @classmethod
+    def load(cls, checkpoint: Checkpoint, device: Device) -> "Encoder":
+        config = checkpoint.load(AutoConfig)
+        with checkpoint.explaining_failure():
+            model_class = AutoModel._model_mapping[type(config)]
+        if not all(hasattr(model_class, f"get_{kind}_features") for kind in ("text", "image")):
+            raise ModelError(
+                f"{checkpoint.name} is not a dual encoder of images and text; "
+                "give --encoder a model such as SigLIP 2 or CLIP"
+            )
+        model = checkpoint.load(AutoModel, dtype=device.dtype).to(device.where).eval()
+        tokenizer = checkpoint.load(AutoTokenizer, split_special_tokens=True)
+        return cls(
+            model, checkpoint.load(AutoImageProcessor), tokenizer, device, checkpoint.revision
+        )
+
+    @torch.inference_mode()
+    def embed_frames(self, frames: Sequence[Pixels]) -> torch.Tensor:
+        """Frames of `frame_size` to float32 features (frames, D), left on the device."""
+        images = torch.from_numpy(np.stack(frames)).to(self.device.where).permute(0, 3, 1, 2)
+        inputs = self._image_processor(
+            images=images, input_data_format="channels_first", return_tensors="pt"
+        )
+        return _unit(
+            self._model.get_image_features(**inputs.to(self.device.where, self.device.dtype))
+        )
+
+    @torch.inference_mode()
+    def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]:
+        texts = [query.lower() if self._is_siglip else query for query in queries]
+        lengths = map(len, self._tokenizer(texts, verbose=False)["input_ids"])
+        tokens = self._tokenizer(
+            texts,
+            padding="max_length" if self._is_siglip else "longest",
+            truncation=True,
+            max_length=self.max_query_tokens,
+            return_attention_mask=not self._is_siglip,
+            return_tensors="pt",
+        )
+        features = _unit(self._model.get_text_features(**tokens.to(self.device.where)))
+        return [
+            QueryFeature(feature, length > self.max_query_tokens)
+            for feature, length in zip(features, lengths, strict=True)
+        ]
+
+
+def _unit(output: Any) -> torch.Tensor:
+    features = output.pooler_output.float()
+    if not features.isfinite().all():
+        raise RequestError("the encoder overflowed; use --dtype float32")
+    return torch.nn.functional.normalize(features, dim=-1)
+
+
+def _frame_size(processor: Any) -> FrameSize:
+    """The size that leaves the processor nothing to resize, so that the decoders do that work."""
+    size = getattr(processor, "size", None) or {}
+    if side := size.get("shortest_edge"):
+        return FrameSize(side, side, "crop")
+    return FrameSize(
+        size.get("width") or _DEFAULT_SIDE, size.get("height") or _DEFAULT_SIDE, "stretch"
+    )

@@ -1,0 +1,88 @@
+"""Which models and back end to use, from the settings and this machine's hardware."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dart_vtg.errors import SettingsError
+from dart_vtg.settings import Settings
+
+_SIGLIP = "google/siglip2-base-patch16-224"
+_LLAVA = "llava-hf/llava-v1.6-mistral-7b-hf"
+
+GIB = 2**30
+# The encoder, LLaVA's tower, their activations, CuPy's pool and a CUDA context.
+_OWN_GPU_BYTES = 3 * GIB
+# LLaVA's language model, its activations, and the keys and values of a few prompts.
+_LLAVA_GPU_BYTES = 16.5 * GIB
+
+
+class Preset(NamedTuple):
+    encoder: str
+    model: str
+    pooling: int
+
+
+PRESETS = {
+    "llava": Preset(_SIGLIP, _LLAVA, pooling=2),
+    "paper": Preset("openai/clip-vit-large-patch14-336", _LLAVA, pooling=1),
+    "small": Preset(_SIGLIP, "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", pooling=2),
+}
+# What a sure answer adds to a frame's cosine: see "The model's weight" in docs/method.md.
+_MODEL_WEIGHTS = {_LLAVA: 0.005}
+_UNPROVEN_MODEL_WEIGHT = 0.001
+
+
+class Hardware(NamedTuple):
+    gpu_memory_bytes: int  # of one card; 0 without one
+    has_vllm: bool
+
+
+@dataclass(frozen=True)
+class Choice:
+    preset: str
+    encoder: str
+    model: str
+    backend: str
+    pooling: int
+
+
+def choose(settings: Settings, hardware: Hardware) -> Choice:
+    can_run_vllm = hardware.has_vllm and hardware.gpu_memory_bytes > 0
+    local_backend = "vllm" if can_run_vllm else "transformers"
+    backend = settings.backend or ("openai" if settings.base_url else local_backend)
+    if settings.tensor_parallel > 1 and backend != "vllm":
+        raise SettingsError(f"--tensor-parallel needs --backend vllm, not {backend}")
+    room = _vllm_bytes(settings, hardware) * settings.tensor_parallel
+    name = settings.preset or (
+        "llava" if backend == "vllm" and room >= _LLAVA_GPU_BYTES else "small"
+    )
+    preset = PRESETS[name]
+    return Choice(
+        name,
+        settings.encoder or preset.encoder,
+        settings.model or preset.model,
+        backend,
+        settings.pooling or preset.pooling,
+    )
+
+
+def model_weight(settings: Settings, model: str) -> float:
+    if settings.model_weight is not None:
+        return settings.model_weight
+    return _MODEL_WEIGHTS.get(model, _UNPROVEN_MODEL_WEIGHT)
+
+
+def vllm_memory_fraction(settings: Settings, hardware: Hardware) -> float:
+    """vLLM's part of the engine's budget. It sizes its own key-value cache to fill that."""
+    if not hardware.gpu_memory_bytes:
+        return settings.gpu_memory_fraction
+    if (room := _vllm_bytes(settings, hardware)) < GIB:
+        raise SettingsError(
+            f"--gpu-memory-fraction {settings.gpu_memory_fraction} leaves vLLM under 1 GiB beside "
+            f"the encoder's {_OWN_GPU_BYTES // GIB} GiB; raise it or use --backend transformers"
+        )
+    return room / hardware.gpu_memory_bytes
+
+
+def _vllm_bytes(settings: Settings, hardware: Hardware) -> float:
+    return hardware.gpu_memory_bytes * settings.gpu_memory_fraction - _OWN_GPU_BYTES

@@ -1,0 +1,38 @@
+"""One query about one video, and the checks that need no model."""
+
+from typing import NamedTuple
+
+from dart_vtg.errors import LimitError, QueryError
+from dart_vtg.results import printable
+from dart_vtg.settings import Method, Settings
+
+
+class Question(NamedTuple):
+    id: str
+    video: str
+    query: str
+    method: Method
+    top_k: int
+
+
+def check_query(query: object, settings: Settings) -> None:
+    if not isinstance(query, str):
+        raise QueryError(f"the query must be text, not {type(query).__name__}")
+    if len(query) > settings.max_query_characters:
+        raise LimitError(
+            f"the query has {len(query):,} characters, past the limit of "
+            f"{settings.max_query_characters:,}; shorten it or raise --max-query-characters"
+        )
+    if printable(query) != query:
+        raise QueryError("the query holds bytes that are not UTF-8; check the text's encoding")
+    if not any(character.isprintable() for character in query.strip()):
+        raise QueryError("the query is empty; describe what happens, such as 'a dog jumps'")
+
+
+def check_paper_length(question: Question, seconds: float | None, settings: Settings) -> None:
+    if question.method == "paper" and seconds and seconds > settings.max_paper_seconds:
+        raise LimitError(
+            f"{question.video} lasts {seconds:,.0f} s, past the limit of "
+            f"{settings.max_paper_seconds:,g} s for --method paper, which takes a video whole; "
+            "use --method refined or raise --max-paper-seconds"
+        )

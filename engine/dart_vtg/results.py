@@ -1,0 +1,75 @@
+"""The record of a query's answer, the same in every interface."""
+
+from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from dart_vtg.errors import GroundingError
+
+
+class Route(StrEnum):
+    FAST = "fast"
+    SLOW = "slow"
+
+
+class Role(StrEnum):
+    BEFORE = "before"
+    START = "start"
+    DURING = "during"
+    END = "end"
+    AFTER = "after"
+
+
+class Moment(BaseModel):
+    start_seconds: float
+    end_seconds: float
+    score: float = Field(description="From 0 to 1. It ranks moments; it is not a probability.")
+
+
+class Keyframe(BaseModel):
+    time_seconds: float
+    relevance: float
+    role: Role | None = None
+    is_context: bool = Field(default=False, description="Added to show what surrounds the event.")
+
+
+class Usage(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Failure(BaseModel):
+    code: str
+    message: str
+
+
+class Grounding(BaseModel):
+    """When a query happens in a video. Times are seconds from the start of playback."""
+
+    id: str
+    video: str
+    query: str
+    duration_seconds: float | None = None
+    found: bool = False
+    moments: list[Moment] = Field(
+        default=[], description="Best first; only guesses unless `found`."
+    )
+    route: Route | None = None
+    spectral_entropy: float | None = None
+    keyframes: list[Keyframe] = []
+    reasoning: str | None = None
+    warnings: list[str] = []
+    error: Failure | None = None
+    usage: Usage = Field(default_factory=Usage)
+    format_version: int = 1
+
+    @classmethod
+    def failed(cls, id: str, video: str, query: str, error: GroundingError) -> Self:
+        failure = Failure(code=error.code, message=printable(str(error)))
+        return cls(id=id, video=printable(video), query=printable(query), error=failure)
+
+
+def printable(text: str) -> str:
+    """File names and arguments may hold bytes that are not UTF-8, which JSON cannot."""
+    return text.encode(errors="backslashreplace").decode()

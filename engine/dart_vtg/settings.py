@@ -1,0 +1,205 @@
+"""Every engine option, declared once for the library, the command line, files and variables."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
+
+from platformdirs import user_cache_path
+from pydantic import (
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    Json,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+
+from dart_kernels import KernelSettings
+from dart_vtg.errors import SettingsError
+
+Method: TypeAlias = Literal["refined", "paper", "similarity"]
+
+_Entry: TypeAlias = tuple[str, str, Any]  # name, where it was given, value
+
+_VARIABLE_PREFIX = "DART_VTG_"
+_KERNEL = KernelSettings()
+
+
+def _option(default: Any, group: str, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, json_schema_extra={"group": group}, **bounds)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    # fmt: off
+    preset: Literal["llava", "small", "paper"] | None = _option(
+        None, "Models", "Default: llava with vLLM and a 24 GB GPU, otherwise small.")
+    method: Method | None = _option(
+        None, "Models", "Default: refined; paper with the paper preset.")
+    model: str | None = _option(
+        None, "Models", "The language model: a Hugging Face name or a folder.", min_length=1)
+    encoder: str | None = _option(
+        None, "Models", "The dual encoder: a Hugging Face name or a folder.", min_length=1)
+    top_k: int = _option(1, "Models", "How many ranked moments to return.", ge=1, le=100)
+
+    backend: Literal["vllm", "transformers", "openai"] | None = _option(
+        None, "Engine", "Default: openai with --base-url, vllm on a GPU, otherwise transformers.")
+    base_url: HttpUrl | None = _option(
+        None, "Engine", "The address of a running `vllm serve`, ending in /v1.")
+    backend_api_key: SecretStr | None = _option(None, "Engine", "That server's API key.")
+    device: Literal["auto", "cpu", "cuda"] = _option("auto", "Engine", "Where the models run.")
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = _option(
+        "auto", "Engine", "The models' precision; auto is the fastest that the device has.")
+    tensor_parallel: int = _option(1, "Engine", "GPUs that share the language model.", ge=1)
+    gpu_memory_fraction: float = _option(
+        0.9, "Engine", "The share of a GPU's memory for the whole engine.", gt=0, le=1)
+    vllm_options: dict[str, Any] | Json[dict[str, Any]] | None = _option(
+        None, "Engine", "Further vLLM engine arguments, as a JSON object.")
+    decoder: Literal["av", "decord"] = _option("av", "Engine", "The video decoder.")
+    decoder_processes: int | None = _option(
+        None, "Engine", "Videos decoded at once. Default: half the cores, 2 to 16.", ge=1)
+    cache_dir: Path | None = _option(
+        None, "Engine", "The embedding cache. Default: the user's cache folder.")
+    cache_size: ByteSize = _option(
+        "10GiB", "Engine", "Its limit, such as 500MB; 0 stores nothing.", validate_default=True)
+
+    max_video_seconds: float = _option(24 * 3600, "Limits", "The longest video.", gt=0)
+    max_paper_seconds: float = _option(900, "Limits", "The longest video for --method paper.", gt=0)
+    max_frame_side: int = _option(8192, "Limits", "The largest frame width or height.", ge=1)
+    max_query_characters: int = _option(2000, "Limits", "The longest query.", ge=1)
+    decoder_stall_seconds: float = _option(
+        60, "Limits", "How long a decoder may make no progress.", ge=1)
+
+    sample_fps: float = _option(3, "Keyframes", "Frames sampled a second.", ge=0.01, le=10)
+    visual_sigma: float = _option(
+        _KERNEL.visual_sigma, "Keyframes", "The kernel's width in feature space.", ge=0.001)
+    temporal_sigma_seconds: float = _option(
+        _KERNEL.temporal_sigma_seconds, "Keyframes", "The kernel's width in time.", ge=0.001)
+    relevance_temperature: float = _option(
+        _KERNEL.relevance_temperature, "Keyframes", "Lower favours the best frames.", ge=0.001)
+    min_score_range: float = _option(
+        _KERNEL.min_score_range, "Keyframes", "The least range that cosines are scaled by.", gt=0)
+    relevance_rule: Literal["scaled", "printed"] = _option(
+        _KERNEL.relevance_rule, "Keyframes", "printed is the paper's formula.")
+    stop_ratio: float = _option(
+        _KERNEL.stop_ratio, "Keyframes", "Stop below this share of the first gain.", ge=0, le=1)
+    stop_rule: Literal["residual", "printed"] = _option(
+        _KERNEL.stop_rule, "Keyframes", "printed is the paper's formula.")
+    tie_tolerance: float = _option(
+        _KERNEL.tie_tolerance, "Keyframes", "Gains this near count as equal.", ge=0, lt=1)
+    max_keyframes: int = _option(
+        _KERNEL.max_keyframes, "Keyframes", "The most frames shown to the model.", ge=1, le=256)
+    context_frames: int = _option(3, "Keyframes", "The most that refined adds.", ge=0, le=6)
+    window_frames: int = _option(384, "Keyframes", "The most frames in a window.", ge=2, le=2700)
+    entropy_threshold: float = _option(
+        0.45, "Keyframes", "Above it a query takes the slow path.", ge=0, le=1)
+
+    pooling: int | None = _option(
+        None, "Answers", "LLaVA's tokens are pooled N x N. Default: the preset's.", ge=1, le=24)
+    max_answer_tokens: int = _option(512, "Answers", "The longest model answer.", ge=64, le=4096)
+    model_weight: float | None = _option(
+        None, "Answers", "What a sure answer adds to a cosine. Default: the model's own.", ge=0)
+    smoothing_seconds: float = _option(1, "Answers", "Of the similarity curve.", ge=0, le=600)
+    cut_similarity: float = _option(
+        0.75, "Answers", "Neighbours less alike than this are a cut.", ge=-1, le=1)
+    level_deviations: float = _option(0.3, "Answers", "A span's level, in sd above the mean.")
+    min_level_drop: float = _option(0.01, "Answers", "Its least distance below the peak.", gt=0)
+    max_level_drop: float = _option(0.04, "Answers", "Its greatest distance below the peak.", gt=0)
+    found_threshold: float = _option(
+        0.06, "Answers", "The least peak that counts as found.", ge=-1, le=1)
+    # fmt: on
+
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None = None, **options: Any) -> Self:
+        """`options` override `DART_VTG_*` variables, which override the TOML file `config`."""
+        return cls._from(_from_file(config) + _from_variables(os.environ) + _from_options(options))
+
+    def changed(self, **options: Any) -> Self:
+        """A checked copy. None leaves an option as it is."""
+        if all(value is None for value in options.values()):
+            return self
+        return self._from(_from_options(dict(self)) + _from_options(options))
+
+    @classmethod
+    def _from(cls, entries: list[_Entry]) -> Self:
+        origins, values = {}, {}
+        for name, origin, value in entries:
+            if name not in cls.model_fields:
+                raise SettingsError(f"{origin} is not an option{_suggestion(name)}")
+            if value is not None:
+                origins[name], values[name] = origin, value
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            fault = error.errors()[-1]
+            reason = fault["msg"].replace("Input should", "it should")
+            raise SettingsError(
+                f"{origins[str(fault['loc'][0])]} cannot be {fault['input']!r}: {reason}"
+            ) from None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.backend == "openai" and not self.base_url:
+            raise SettingsError("--backend openai needs --base-url, the address of `vllm serve`")
+        if self.base_url and self.backend not in {None, "openai"}:
+            raise SettingsError(f"--base-url is for --backend openai, not {self.backend}")
+        if self.min_level_drop > self.max_level_drop:
+            raise SettingsError("--min-level-drop cannot exceed --max-level-drop")
+        return self
+
+    @property
+    def default_method(self) -> Method:
+        return self.method or ("paper" if self.preset == "paper" else "refined")
+
+    @property
+    def cache_folder(self) -> Path:
+        return (self.cache_dir or user_cache_path("dart-vtg")).expanduser().absolute()
+
+    @property
+    def decoder_count(self) -> int:
+        return self.decoder_processes or min(max((os.cpu_count() or 1) // 2, 2), 16)
+
+    @property
+    def kernel(self) -> KernelSettings:
+        return KernelSettings(**self.model_dump(include={f.name for f in fields(KernelSettings)}))
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _from_file(path: str | os.PathLike[str] | None) -> list[_Entry]:
+    if path is None:
+        return []
+    try:
+        table = tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be read: {error.strerror}") from None
+    except ValueError as error:
+        raise SettingsError(f"{path} is not valid UTF-8 TOML: {error}") from None
+    return [(k.lower().replace("-", "_"), f'"{k}" in {path}', value) for k, value in table.items()]
+
+
+def _from_variables(variables: Mapping[str, str]) -> list[_Entry]:
+    return [
+        (name.removeprefix(_VARIABLE_PREFIX).lower(), name, value or None)
+        for name, value in variables.items()
+        if name.startswith(_VARIABLE_PREFIX)
+    ]
+
+
+def _from_options(options: Mapping[str, Any]) -> list[_Entry]:
+    return [(name, flag(name), value) for name, value in options.items()]
+
+
+def _suggestion(name: str) -> str:
+    close = difflib.get_close_matches(name, Settings.model_fields, n=1)
+    return f"; did you mean {close[0]}?" if close else ""

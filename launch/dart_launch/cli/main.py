@@ -1,0 +1,43 @@
+"""The entry point: the commands, and one line for each expected failure."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from dart_launch.cli.ground import ground
+from dart_launch.cli.options import with_settings
+from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
+from dart_vtg.errors import GroundingError, InputError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(with_settings(ground))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("dart-vtg"))
+        raise typer.Exit
+
+
+@app.callback()
+def _introduce(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Give it a video and a sentence, and it says when that happens."""
+
+
+def main() -> int:
+    quieten_libraries()
+    try:
+        return app(sys.argv[1:] or ["--help"], prog_name="dart-vtg", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        say("error", f"{error.format_message()} (see --help)")
+        return ExitStatus.REFUSED
+    except GroundingError as error:
+        say("error", error)
+        return ExitStatus.REFUSED if isinstance(error, InputError) else ExitStatus.UNFINISHED

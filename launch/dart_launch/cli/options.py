@@ -1,0 +1,55 @@
+"""Gives a command every engine option, from their one declaration in `Settings`."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from dart_vtg.settings import Settings, flag
+
+_METAVARS = {int: "N", float: "X", Path: "PATH"}
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Replaces the command's `settings` parameter with the options, and `--config`."""
+
+    @wraps(command)
+    def run(config: str | None, **arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in Settings.model_fields}
+        command(settings=Settings.load(config, **options), **arguments)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+    config = typer.Option("--config", metavar="FILE", help="A TOML file of the options below.")
+    added = [
+        _parameter(name, _option(name, field)) for name, field in Settings.model_fields.items()
+    ]
+    parameters = [*own, _parameter("config", config), *added]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _parameter(name: str, option: Any) -> inspect.Parameter:
+    # As text: `Settings` converts and checks it, as it does for files and variables.
+    annotation = Annotated[str | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _option(name: str, field: FieldInfo) -> Any:
+    assert isinstance(field.json_schema_extra, dict)
+    kinds: list[Any] = [field.annotation, *get_args(field.annotation)]
+    choices = [value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+    listed = f"One of {', '.join(choices)}. " if choices else ""
+    default = "" if field.default is None else f" Default: {field.default}."
+    return typer.Option(
+        flag(name),
+        help=f"{listed}{field.description}{default}",
+        metavar=next((_METAVARS[kind] for kind in kinds if kind in _METAVARS), "TEXT"),
+        rich_help_panel=str(field.json_schema_extra["group"]),
+    )
