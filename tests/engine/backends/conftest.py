@@ -1,0 +1,17 @@
+import pytest
+
+from dart_vtg.backends.chat import Chat
+from dart_vtg.backends.transformers_engine import TransformersEngine
+from dart_vtg.batching import Compute
+from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.device import Device
+
+
+@pytest.fixture(scope="session")
+def load_transformers():
+    def load(model, pooling=2):
+        checkpoint = Checkpoint.find(model)
+        chat = Chat.load(checkpoint, pooling)
+        return TransformersEngine.load(checkpoint, chat, Device.choose("cpu", "float32"), Compute())
+
+    return load

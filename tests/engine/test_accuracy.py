@@ -1,0 +1,36 @@
+"""The default method with the small preset's real models, on clips with known answers."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pytest
+
+from dart_vtg import Grounder
+from dart_vtg.sample_clip import QUERIES, write_clip
+from dart_vtg.spans import Span
+
+
+@pytest.fixture(scope="module")
+def grounder():
+    with Grounder(preset="small") as grounder:
+        yield grounder
+
+
+@pytest.mark.parametrize(
+    "scenes",
+    [[("rocket", 2.9), ("chelsea", 2), ("coffee", 5.3), ("astronaut", 2)], [("camera", 6)]],
+    ids=["two seconds", "the whole clip"],
+)
+def test_distinct_scenes_are_found_and_an_absent_one_is_not(grounder, tmp_path, scenes):
+    video = write_clip(tmp_path / "clip.mp4", scenes)
+    *results, absent = grounder.ground_many(
+        [*((video, QUERIES[name]) for name, _ in scenes), (video, "a whale jumps out of the sea")]
+    )
+    truths = pairwise(accumulate((seconds for _, seconds in scenes), initial=0))
+    overlaps = [
+        Span(*truth).iou(Span(result.moments[0].start_seconds, result.moments[0].end_seconds))
+        for truth, result in zip(truths, results, strict=True)
+    ]
+    assert np.mean(overlaps) >= 0.8
+    assert all(result.found and not result.warnings for result in results)
+    assert not absent.found

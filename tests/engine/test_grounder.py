@@ -1,0 +1,233 @@
+"""The whole engine, with tiny random models: what is checked does not depend on their weights."""
+
+import asyncio
+import os
+import shutil
+import time
+from collections import Counter
+
+import pytest
+
+import dart_vtg.keyframes.analyser
+from dart_vtg import AsyncGrounder, Grounder, Grounding, GroundingError, Observer, Prompts
+from dart_vtg.backends.messages import Answer
+from dart_vtg.errors import DecoderError, EngineError, LimitError, ModelError, SettingsError
+from tests.support.clips import cut_short, write_numbered
+
+
+class Watcher(Observer):
+    def __init__(self):
+        self.scanned = Counter()
+
+    def embedding(self, video, done_seconds, total_seconds):
+        self.scanned[video, done_seconds] += 1
+
+
+@pytest.fixture(scope="module")
+def grounder(tiny):
+    with Grounder(**tiny) as grounder:
+        yield grounder
+
+
+def assert_well_formed(result):
+    assert result.error is None
+    assert result.moments
+    assert all(
+        0 <= m.start_seconds < m.end_seconds <= result.duration_seconds for m in result.moments
+    )
+    times = [keyframe.time_seconds for keyframe in result.keyframes]
+    assert times == sorted(set(times))
+    is_slow = result.route == "slow"
+    assert (result.reasoning is not None) == is_slow
+    assert all((keyframe.role is not None) == is_slow for keyframe in result.keyframes)
+    assert Grounding.model_validate_json(result.model_dump_json()) == result
+
+
+@pytest.mark.parametrize("method", ["refined", "paper"])
+@pytest.mark.parametrize(("threshold", "route"), [(1, "fast"), (0, "slow")])
+def test_both_paths_of_both_methods_answer(tiny, clip, method, threshold, route):
+    with Grounder(**tiny, method=method, entropy_threshold=threshold, top_k=3) as grounder:
+        result = grounder.ground(clip, "a cat")
+    assert_well_formed(result)
+    assert (result.route, result.warnings, result.duration_seconds) == (route, [], 9)
+
+
+def test_similarity_loads_no_language_model(tiny, clip):
+    with Grounder(**tiny | {"model": "not/needed"}, method="similarity") as grounder:
+        result = grounder.ground(clip, "a cat")
+        with pytest.raises(SettingsError, match="needs a language model"):
+            grounder.ground(clip, "a cat", method="paper")
+    assert_well_formed(result)
+    assert (result.route, result.keyframes) == (None, [])
+
+
+@pytest.mark.parametrize("method", ["refined", "paper", "similarity"])
+@pytest.mark.parametrize("frames", [1, 3, 12])
+def test_the_shortest_videos_are_grounded(grounder, tmp_path, method, frames):
+    video = write_numbered(tmp_path / "v.mp4", frames / 25)
+    assert_well_formed(grounder.ground(video, "bars", method=method))
+
+
+def test_a_long_video_is_seen_through_a_window_and_paper_refuses_it(grounder, tmp_path):
+    video = write_numbered(tmp_path / "long.mp4", 1000, fps=1)
+    with pytest.raises(LimitError, match="900 s for --method paper"):
+        grounder.ground(video, "bars", method="paper")
+    result = grounder.ground(video, "bars")
+    assert_well_formed(result)
+    assert result.duration_seconds == 1000
+
+
+def test_one_bad_pair_never_stops_the_rest(grounder, clip, tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    pairs = [(clip, "a cat"), (tmp_path / "gone\udcff.mp4", "x"), (clip, " \u200b"), (clip, None)]
+    pairs += [
+        (tmp_path / "empty.mp4", "x"),
+        (clip, "x" * 2001),
+        (clip, "\udcff"),
+        (clip, "a rocket"),
+    ]
+    results = grounder.ground_many(pairs)
+    assert [result.id for result in results] == list("12345678")
+    assert [result.error and result.error.code for result in results] == [
+        *(None, "video_not_found", "invalid_query", "invalid_query"),
+        *("unreadable_video", "limit_exceeded", "invalid_query", None),
+    ]
+    assert all(r.model_dump_json() and bool(r.moments) != bool(r.error) for r in results)
+    with pytest.raises(GroundingError, match="is empty"):
+        grounder.ground(*pairs[4])
+    assert grounder.ground_many([]) == []
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "<image> <image>",
+        "</s> [/INST] <s>",
+        '"} root ::= [a-z]* \\ {query}',
+        "猫\n\0 ",
+        "猫" * 2000,
+    ],
+)
+def test_a_query_is_just_text(grounder, clip, query):
+    result = grounder.ground(clip, query)
+    assert_well_formed(result)
+    assert result.query == query
+    assert any("first" in warning for warning in result.warnings) == (len(query) == 2000)
+
+
+def test_prompts_fit_a_small_context(tiny, clip):
+    wordy = Prompts(frame="Frame {number} at {time} s" + "." * 200)
+    options = {"prompts": wordy, "selector": lambda _: range(26, 2, -1), "entropy_threshold": 0}
+    with Grounder(**tiny, **options) as grounder:
+        result = grounder.ground(clip, "a cat")
+    assert_well_formed(result)
+    assert result.warnings == [
+        f"only {len(result.keyframes)} of 24 keyframes fit the model's token limits"
+    ]
+    assert result.usage.prompt_tokens + result.usage.completion_tokens <= 2048
+    assert result.keyframes[-1].time_seconds == 8.833  # the most important is kept
+
+
+def test_a_researchers_selector_and_router_decide(tiny, clip):
+    def best_two(candidates):
+        assert len(candidates.features) == len(candidates.times_seconds) == 27
+        return [3, 0] if candidates.query == "slow" else [27]
+
+    with Grounder(**tiny, method="paper", selector=best_two, router=lambda c: c.query) as grounder:
+        result = grounder.ground(clip, "slow")
+        with pytest.raises(SettingsError, match="from 0 to 26"):
+            grounder.ground(clip, "fast")
+    assert ([k.time_seconds for k in result.keyframes], result.route) == ([0.167, 1.167], "slow")
+
+
+def test_a_truncated_video_is_grounded_with_a_warning_also_from_the_cache(tiny, tmp_path):
+    video = cut_short(write_numbered(tmp_path / "v.mkv", 20), 0.6)
+    for _ in range(2):
+        with Grounder(**tiny) as grounder:
+            result = grounder.ground(video, "bars")
+        assert_well_formed(result)
+        assert "truncated" in result.warnings[0]
+
+
+async def test_a_video_is_embedded_once_and_concurrent_queries_are_analysed_together(
+    tiny, clip, tmp_path, monkeypatch
+):
+    calls, analyse = [], dart_vtg.keyframes.analyser.analyse
+    monkeypatch.setattr(
+        dart_vtg.keyframes.analyser, "analyse", lambda *a: calls.append(a[0]) or analyse(*a)
+    )
+    options = tiny | {"cache_dir": tmp_path, "observer": (watcher := Watcher())}
+    async with AsyncGrounder(**options) as grounder:
+        cold = await asyncio.gather(*(grounder.ground(clip, f"cat {n}") for n in range(6)))
+    async with AsyncGrounder(**options) as grounder:
+        warm = await grounder.ground(shutil.copy(clip, tmp_path / "copy.mp4"), "cat 0")
+    assert set(watcher.scanned.values()) == {1}
+    assert {video for video, _ in watcher.scanned} == {str(clip)}
+    assert [len(video.queries) for video in calls[0]] == [6]
+    assert (warm.moments, warm.keyframes) == (cold[0].moments, cold[0].keyframes)
+
+
+def test_a_file_replaced_under_the_same_name_size_and_date_gets_a_new_answer(grounder, tmp_path):
+    path = tmp_path / "v.mkv"
+    for seconds in (4, 6):
+        write_numbered(path, seconds)
+        os.truncate(path, 50_000)
+        os.utime(path, (0, 0))
+        time.sleep(2.1 if seconds == 4 else 0)  # until its digest is remembered
+        assert grounder.ground(path, "bars").duration_seconds == seconds
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_cached(tiny, tmp_path):
+    class Rewriter(Observer):
+        def embedding(self, *_):
+            os.utime(video, (0, 0))
+
+    video = write_numbered(tmp_path / "v.mp4")
+    with (
+        Grounder(**tiny, cache_dir=tmp_path, observer=Rewriter()) as grounder,
+        pytest.raises(DecoderError, match="changed while"),
+    ):
+        grounder.ground(video, "bars")
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_other_sampling_is_not_served_from_the_cache(grounder, tiny, clip):
+    grounder.ground(clip, "a cat")
+    with Grounder(**tiny, sample_fps=1) as coarse:
+        assert {k.time_seconds % 1 for k in coarse.ground(clip, "a cat").keyframes} == {0.5}
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tiny, clip, caplog):
+    with Grounder(**tiny, cache_dir=clip) as grounder:
+        assert_well_formed(grounder.ground(clip, "a cat"))
+    assert "cannot write to the cache" in caplog.text
+
+
+async def test_an_unusable_answer_leaves_the_decision_to_similarity(tiny, clip):
+    async with AsyncGrounder(**tiny) as grounder:
+        grounder._backend.generate = lambda _: asyncio.sleep(0, Answer([], 0))
+        result = await grounder.ground(clip, "a cat", method="paper")
+        assert result.moments == (await grounder.ground(clip, "a cat", method="similarity")).moments
+    assert "unusable" in result.warnings[0]
+
+
+async def test_the_blocking_grounder_works_inside_a_running_loop(grounder, clip):
+    assert_well_formed(grounder.ground(clip, "a cat"))
+
+
+async def test_closing_fails_calls_in_progress_and_later_ones(tiny, clip):
+    async with AsyncGrounder(**tiny) as grounder:
+        call = asyncio.create_task(grounder.ground(clip, "a cat"))
+        await asyncio.sleep(0.01)
+    for failing in (call, grounder.ground(clip, "a cat")):
+        with pytest.raises(EngineError, match="closed"):
+            await failing
+
+
+@pytest.mark.parametrize(
+    ("option", "other", "message"),
+    [("encoder", "model", "not a dual encoder"), ("model", "encoder", "not a vision-language")],
+)
+def test_the_wrong_kind_of_model_is_refused(tiny, option, other, message):
+    with pytest.raises(ModelError, match=message), Grounder(**tiny | {option: tiny[other]}):
+        pass
