@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.support")
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
@@ -102,7 +102,7 @@ class AsyncGrounder:
     ) -> Grounding:
         """Raises a `GroundingError` where `ground_many` would record one."""
         [question] = self._questions([(video, query)], top_k, method)
-        return await self._until_closed(self._answer(question, lambda: self._open(question.video)))
+        return await self._until_closed(self._answer(question))
 
     async def ground_many(
         self,
@@ -168,7 +168,6 @@ class AsyncGrounder:
         self, questions: list[Question], keep: Callable[[Grounding], None]
     ) -> None:
         """A video's queries go together. Once it has failed, it is not tried again for the rest."""
-        opening = asyncio.ensure_future(self._open(questions[0].video))
         video_error: GroundingError | None = None
 
         async def answer(question: Question) -> None:
@@ -176,23 +175,17 @@ class AsyncGrounder:
             try:
                 if video_error:
                     raise video_error.with_traceback(None)
-                keep(await self._answer(question, lambda: opening))
+                keep(await self._answer(question))
             except _ROW_ERRORS as error:
                 if isinstance(error, DecoderError | VideoError):
                     video_error = error
                 keep(Grounding.failed(question.id, question.video, str(question.query), error))
 
-        try:
-            await for_each(questions, _QUERIES_PER_VIDEO, answer)
-        finally:
-            opening.cancel()
-            await asyncio.gather(opening, return_exceptions=True)
+        await for_each(questions, _QUERIES_PER_VIDEO, answer)
 
-    async def _answer(
-        self, question: Question, open_video: Callable[[], Awaitable[Video]]
-    ) -> Grounding:
+    async def _answer(self, question: Question) -> Grounding:
         check_query(question.query, self.settings)
-        video = await open_video()
+        video = await self._open(question.video)
         check_paper_length(question, video.identity.stated_seconds, self.settings)
         return await (await self._pipeline()).ground(video, question)
 

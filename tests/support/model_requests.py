@@ -36,4 +36,4 @@ def make_request(chat, path, seeds):
 def assert_same_answer(answer, expected):
     assert (answer.text, answer.prompt_tokens) == (expected.text, expected.prompt_tokens)
     probabilities = [token.probability for token in expected.tokens]
-    assert [token.probability for token in answer.tokens] == pytest.approx(probabilities, abs=2e-3)
+    assert [token.probability for token in answer.tokens] == pytest.approx(probabilities, abs=1e-4)

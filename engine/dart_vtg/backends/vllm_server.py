@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import json
 from typing import Any, NamedTuple
 
 import httpx
@@ -80,7 +81,10 @@ class VllmServer:
         except httpx.HTTPError as error:
             raise RequestError(f"{server} did not answer: {first_line(error)}") from error
         if response.is_error:
-            raise RequestError(f"{server} answered {response.status_code}: {response.text[:300]}")
+            advice = f"; start it with {_server_flags(self.chat)}" * (response.status_code == 400)
+            raise RequestError(
+                f"{server} answered {response.status_code}: {response.text[:300]}{advice}"
+            )
         reply = response.json()
         steps = (
             (_token_id(step), {_token_id(t): t["logprob"] for t in [step, *step["top_logprobs"]]})
@@ -103,7 +107,6 @@ class VllmServer:
             "model": self._model.id,
             "messages": [{"role": "user", "content": content}],
             "add_special_tokens": self.chat.needs_special_tokens(prompt),
-            "mm_processor_kwargs": self.chat.processor_options,
             "structured_outputs": request.grammar and {"grammar": request.grammar},
             "temperature": 0,
             "repetition_penalty": 1,
@@ -120,6 +123,17 @@ class VllmServer:
                 "chat_template_kwargs": {"rendered": prompt},
             }
         return body
+
+
+def _server_flags(chat: Chat) -> str:
+    flags = ["a --max-model-len that holds the prompt"]
+    if chat.is_llava:
+        flags.append("--enable-mm-embeds")
+    if not chat.template_keeps_order:
+        flags.append("--trust-request-chat-template")
+    if chat.processor_options:
+        flags.append(f"--mm-processor-kwargs '{json.dumps(chat.processor_options)}'")
+    return " and ".join(flags)
 
 
 def _image_part(image: VllmImage) -> dict[str, Any]:

@@ -14,6 +14,7 @@ _INSIDE = {Role.START, Role.DURING, Role.END}
 _ROLE_BY_INITIAL = {role[0]: role for role in Role}
 _LEAD = " Analysis: "
 _ANALYSIS_CHARACTERS = (40, 300)  # the least room that is left for it, and the most
+_CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
 _ANSWER = re.compile(r" ?Analysis: (.*)((?:\n\d+: \w+)+)")
 
 
@@ -24,7 +25,7 @@ class MarkupPath:
         """Answers are ASCII, so a bound on characters is a bound on tokens."""
         count = len(scene.times_seconds)
         room = min(max_tokens - _fixed_characters(count), _ANALYSIS_CHARACTERS[1])
-        rules = [f'root ::= " "? "{_LEAD.lstrip()}" [ -~]{{1,{room}}} "\\n1: " frame1-before']
+        rules = [f'root ::= " "? "{_LEAD.lstrip()}" {_CHARACTER}{{1,{room}}} "\\n1: " frame1-before']
         for number in range(1, count + 1):
             for role, later in zip(_ROLES, [*_ROLES[1:], None], strict=True):
                 rest = f' "\\n{number + 1}: " frame{number + 1}-{role}' if number < count else ""
