@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from dart_vtg.stage_clock import Stage, StageClock
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -15,6 +17,7 @@ class Compute:
     """The one thread that drives the device. Two would only fight over its cores and memory."""
 
     def __init__(self) -> None:
+        self.clock = StageClock()
         self.turn = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="dart-vtg-compute")
 
@@ -27,9 +30,14 @@ class Compute:
 
 class Batcher(Generic[Item, Result]):
     def __init__(
-        self, compute: Compute, process: Callable[[list[Item]], Sequence[Result]], max_items: int
+        self,
+        compute: Compute,
+        stage: Stage,
+        process: Callable[[list[Item]], Sequence[Result]],
+        max_items: int,
     ) -> None:
         self._compute, self._process, self._max_items = compute, process, max_items
+        self._stage = stage
         self._queue: asyncio.Queue[tuple[Item, asyncio.Future[Result]]] = asyncio.Queue(
             _QUEUED_BATCHES * max_items
         )
@@ -53,7 +61,8 @@ class Batcher(Generic[Item, Result]):
         if not (batch := [(item, future) for item, future in batch if not future.done()]):
             return
         try:
-            results = await self._compute.run(self._process, [item for item, _ in batch])
+            with self._compute.clock.busy(self._stage):
+                results = await self._compute.run(self._process, [item for item, _ in batch])
         except Exception as error:
             if len(batch) > 1:  # find the bad item by halving, so that it fails alone
                 await self._run(batch[: len(batch) // 2])

@@ -9,8 +9,10 @@ from typing import Any, Self, TypeVar
 
 from dart_vtg.errors import EngineError
 from dart_vtg.grounder import AsyncGrounder
+from dart_vtg.presets import Setup
 from dart_vtg.results import Grounding
 from dart_vtg.settings import Method, Settings
+from dart_vtg.stage_clock import Stage
 
 Result = TypeVar("Result")
 
@@ -41,8 +43,11 @@ class Grounder:
         return self._engine.settings
 
     @property
-    def description(self) -> str | None:
-        return self._engine.description
+    def stage_seconds(self) -> dict[Stage, float]:
+        return self._engine.stage_seconds
+
+    def describe(self) -> Setup:
+        return self._run(self._engine.describe())
 
     def start(self) -> None:
         """Loads the models now."""

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +19,7 @@ from dart_vtg.hooks import Observer
 from dart_vtg.models.encoder import Encoder
 from dart_vtg.shared_work import SharedWork
 from dart_vtg.spans import Timeline
-from dart_vtg.video.catalogue import Video
-from dart_vtg.video.messages import Decoders, FrameId, Pixels, ScanEnd
+from dart_vtg.video.messages import Decoders, FrameId, Pixels, Samples, ScanEnd, Video
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,8 @@ class Embeddings:
         self._encoder, self._decoders, self._cache = encoder, decoders, cache
         self._observer = observer
         batch = _GPU_BATCH if encoder.device.is_gpu else _CPU_BATCH
-        self._batcher = Batcher(compute, self._embed, batch)
+        self._batcher = Batcher(compute, "embed", self._embed, batch)
+        self._clock = compute.clock
         self._kept: LRUCache[str, EmbeddedVideo] = LRUCache(
             _KEPT_BYTES, lambda video: min(video.features.nbytes, _KEPT_BYTES)
         )
@@ -69,7 +70,7 @@ class Embeddings:
 
     async def of(self, video: Video) -> EmbeddedVideo:
         source = video.source
-        recipe = (video.identity.digest, source.decoder, source.sample_fps, self._encoder.signature)
+        recipe = (video.digest, source.decoder, source.sample_fps, self._encoder.signature)
         key = hashlib.sha256(repr(recipe).encode()).hexdigest()
         return self._kept.get(key) or await self._loading.join(key, lambda: self._load(video, key))
 
@@ -77,7 +78,6 @@ class Embeddings:
         entry = await asyncio.to_thread(self._cache.read, key)
         if entry is None:
             entry = await self._scan(video)
-            video.check_unchanged()  # or new content would be stored under the old digest
             try:
                 await asyncio.to_thread(self._cache.write, key, entry)
             except OSError as error:
@@ -95,8 +95,8 @@ class Embeddings:
 
     async def _scan(self, video: Video) -> CacheEntry:
         features, frame_ids, times = [], [], []
-        async with aclosing(self._decoders.scan(video.source, self._encoder.frame_size)) as scan:
-            async for message in scan:
+        async with aclosing(self._decoders.scan(video, self._encoder.frame_size)) as scan:
+            while message := await self._next(scan):
                 if isinstance(message, ScanEnd):
                     end = message
                     continue
@@ -106,12 +106,14 @@ class Embeddings:
                 )
                 frame_ids.append(np.array(message.frame_ids, np.int64).repeat(repeats, axis=0))
                 times.append(np.concatenate(message.times_seconds))
-                self._observer.embedding(
-                    video.source.name, times[-1][-1], video.identity.stated_seconds
-                )
+                self._observer.embedding(video.source.name, times[-1][-1], video.stated_seconds)
         return CacheEntry(
             np.concatenate(features), np.concatenate(times), np.concatenate(frame_ids), *end
         )
+
+    async def _next(self, scan: AsyncIterator[Samples | ScanEnd]) -> Samples | ScanEnd | None:
+        with self._clock.busy("decode"):
+            return await anext(scan, None)
 
     def _embed(self, groups: list[Pixels]) -> list[NDArray[np.float32]]:
         features = self._encoder.embed_frames([frame for group in groups for frame in group])

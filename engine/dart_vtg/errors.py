@@ -39,9 +39,17 @@ class LimitError(InputError):
 
 
 class DecoderError(GroundingError):
-    """A decoder hung or crashed, or the file changed under it. Other videos are unharmed."""
+    """A decoder hung or crashed. Other videos are unharmed."""
 
     code = "decoder_failed"
+
+
+class VideoChangedError(DecoderError):
+    code = "video_changed"
+
+    @classmethod
+    def of(cls, name: str) -> "VideoChangedError":
+        return cls(f"{name} changed while it was being read; try again")
 
 
 class RequestError(GroundingError):

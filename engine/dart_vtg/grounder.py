@@ -5,7 +5,6 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from dart_vtg.batching import Compute
@@ -23,11 +22,12 @@ from dart_vtg.errors import (
 )
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
 from dart_vtg.paths.prompts import Prompts
+from dart_vtg.presets import Setup
 from dart_vtg.questions import Question, check_paper_length, check_query
 from dart_vtg.results import Grounding
 from dart_vtg.settings import Method, Settings
-from dart_vtg.video.catalogue import Catalogue, Video
-from dart_vtg.video.messages import Decoders, Source
+from dart_vtg.stage_clock import Stage
+from dart_vtg.video.messages import Decoders, Source, locate
 from dart_vtg.video.pool import DecoderPool
 
 if TYPE_CHECKING:
@@ -64,14 +64,13 @@ class AsyncGrounder:
         decoders: Decoders | None = None,
         **options: Any,
     ) -> None:
-        self.settings = settings.changed(**options) if settings else Settings.load(**options)
-        self.description: str | None = None  # of the models, back end and device, once chosen
+        self.settings = Settings.resolve(settings, **options)
         self._hooks = Hooks(selector, router, prompts or Prompts(), observer or Observer())
         self._decoders = decoders or DecoderPool(
             self.settings.decoder_count, self.settings.decoder_stall_seconds
         )
-        self._catalogue = Catalogue(self._decoders)
         self._compute = Compute()
+        self._choosing: asyncio.Task[Loader] | None = None
         self._loading: asyncio.Task[Pipeline] | None = None
         self._backend: Backend | None = None
         self._calls: set[asyncio.Task[Any]] = set()
@@ -87,6 +86,15 @@ class AsyncGrounder:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    @property
+    def stage_seconds(self) -> dict[Stage, float]:
+        """How long each stage has been busy. Stages overlap."""
+        return self._compute.clock.seconds
+
+    async def describe(self) -> Setup:
+        """The models, their revisions, the back end and the device, without loading any."""
+        return (await self._until_closed(self._loader())).setup
 
     async def start(self) -> None:
         """Loads the models now."""
@@ -144,8 +152,8 @@ class AsyncGrounder:
             call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
         await self._decoders.aclose()
-        if self._loading:  # a load cannot be interrupted, and may have started an engine
-            await asyncio.gather(self._loading, return_exceptions=True)
+        # A load cannot be interrupted, and may have started an engine.
+        await asyncio.gather(*filter(None, [self._choosing, self._loading]), return_exceptions=True)
         if self._backend:
             await self._backend.aclose()
         self._compute.close()
@@ -185,21 +193,20 @@ class AsyncGrounder:
 
     async def _answer(self, question: Question) -> Grounding:
         check_query(question.query, self.settings)
-        video = await self._open(question.video)
-        check_paper_length(question, video.identity.stated_seconds, self.settings)
+        video = await self._decoders.identify(self._source(question.video))
+        check_paper_length(question, video.stated_seconds, self.settings)
         return await (await self._pipeline()).ground(video, question)
 
-    async def _open(self, name: str) -> Video:
+    def _source(self, name: str) -> Source:
         settings = self.settings
-        source = Source(
-            Path(os.path.expanduser(name)).absolute(),  # noqa: PTH111 (Path's raises on ~name)
+        return Source(
+            locate(name),
             name,
             settings.decoder,
             settings.sample_fps,
             settings.max_video_seconds,
             settings.max_frame_side,
         )
-        return await self._catalogue.open(source)
 
     async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:
         if self._is_closed:
@@ -220,11 +227,19 @@ class AsyncGrounder:
         self._loading = self._loading or asyncio.create_task(self._load())
         return await asyncio.shield(self._loading)
 
+    async def _loader(self) -> "Loader":
+        self._choosing = self._choosing or asyncio.create_task(self._compute.run(self._choose))
+        return await asyncio.shield(self._choosing)
+
+    def _choose(self) -> "Loader":
+        from dart_vtg.loading import Loader  # seconds of torch and transformers, off the event loop
+
+        return Loader(self.settings)
+
     async def _load(self) -> "Pipeline":
-        loader = await self._compute.run(_import_and_choose, self.settings)
-        self.description = str(loader)
-        logger.info("%s", self.description)
-        self._hooks.observer.loading(self.description)
+        loader = await self._loader()
+        logger.info("%s", loader.setup)
+        self._hooks.observer.loading(loader.setup)
         # vLLM first: it sizes its cache by the memory that it finds free.
         self._backend = await self._compute.run(loader.load_backend, self._compute)
         encoder = await self._compute.run(loader.load_encoder)
@@ -234,9 +249,3 @@ class AsyncGrounder:
 
         models = Models(encoder, self._backend, loader.model_weight)
         return Pipeline(self.settings, models, self._compute, self._decoders, self._hooks)
-
-
-def _import_and_choose(settings: Settings) -> "Loader":
-    from dart_vtg.loading import Loader  # seconds of torch and transformers, off the event loop
-
-    return Loader(settings)

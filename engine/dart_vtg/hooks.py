@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dart_vtg.paths.prompts import Prompts
+from dart_vtg.presets import Setup
 from dart_vtg.results import Route
 
 
@@ -30,7 +31,7 @@ Router: TypeAlias = Callable[[Candidates], Route | str]
 class Observer:
     """Override what you want to hear of. Called on the engine's event loop, so return quickly."""
 
-    def loading(self, description: str) -> None:
+    def loading(self, setup: Setup) -> None:
         """The models, back end and device have been chosen."""
 
     def loaded(self) -> None:

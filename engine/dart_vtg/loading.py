@@ -13,7 +13,7 @@ from dart_vtg.batching import Compute
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
 from dart_vtg.models.encoder import Encoder
-from dart_vtg.presets import Hardware, choose, model_weight, vllm_memory_fraction
+from dart_vtg.presets import Hardware, Setup, choose, model_weight, vllm_memory_fraction
 from dart_vtg.settings import Settings
 
 
@@ -39,13 +39,18 @@ class Loader:
                 self.choice = replace(self.choice, model=self._served.root)
         self.model = Checkpoint.find(self.choice.model)
 
-    def __str__(self) -> str:
-        choice = self.choice
-        backend = self._served.server if self._served else choice.backend
-        model = f"{choice.model} on {backend}" if self.model else "no language model"
-        return (
-            f"preset {choice.preset}, method {self._settings.default_method}: "
-            f"{choice.encoder}, {model}, {self.device}"
+    @property
+    def setup(self) -> Setup:
+        return Setup(
+            preset=self.choice.preset,
+            method=self._settings.default_method,
+            encoder=self.encoder.name,
+            encoder_revision=self.encoder.revision,
+            model=self.model.name if self.model else None,
+            model_revision=self.model.revision if self.model else None,
+            backend=self.choice.backend if self.model else None,
+            device=self.device.name,
+            dtype=self.device.dtype_name,
         )
 
     @property
@@ -60,14 +65,15 @@ class Loader:
             return None
         settings, chat = self._settings, Chat.load(self.model, self.choice.pooling)
         if self._served:
-            return VllmServer(
-                self._served, chat, VllmFrames(self.model, chat, self.device, compute)
-            )
+            frames = VllmFrames(self.model, chat, self.device, compute)
+            return VllmServer(self._served, chat, frames, compute.clock)
         if self.choice.backend == "transformers":
             return TransformersEngine.load(self.model, chat, self.device, compute)
         options = {
             "tensor_parallel_size": settings.tensor_parallel,
             "gpu_memory_utilization": vllm_memory_fraction(settings, self._hardware),
+            # Inside a Ray actor, vLLM would otherwise ask Ray for GPUs that the actor holds.
+            "distributed_executor_backend": "mp" if settings.tensor_parallel > 1 else "uni",
             **(settings.vllm_options or {}),
         }
         return VllmEngine(self.model, chat, self.device, compute, settings.max_keyframes, options)

@@ -18,9 +18,8 @@ from dart_vtg.results import Grounding, Route, printable
 from dart_vtg.scoring import Scorer
 from dart_vtg.settings import Settings
 from dart_vtg.spans import smooth
-from dart_vtg.video.catalogue import Video
 from dart_vtg.video.frame_store import FrameStore
-from dart_vtg.video.messages import Decoders
+from dart_vtg.video.messages import Decoders, Video
 
 _QUERIES_PER_BATCH = 64
 # Enough to keep a GPU's batches full, and few enough that their keyframes fit in memory.
@@ -40,11 +39,11 @@ class Pipeline:
         self._settings, self._model_weight = settings, models.model_weight
         cache = EmbeddingCache(settings.cache_folder, settings.cache_size)
         self._embeddings = Embeddings(models.encoder, compute, decoders, cache, hooks.observer)
-        self._scorer = Batcher(compute, Scorer(models.encoder), _QUERIES_PER_BATCH)
+        self._scorer = Batcher(compute, "embed", Scorer(models.encoder), _QUERIES_PER_BATCH)
         self._planner = Planner(settings, models.encoder.device, compute, hooks)
         self._ranker = Ranker(settings)
         if backend := models.backend:
-            self._frames = FrameStore(decoders, backend.chat.frame_size)
+            self._frames = FrameStore(decoders, backend.chat.frame_size, compute.clock)
             self._reader = Reader(backend, hooks.prompts, settings.max_answer_tokens)
             # For each route, so that slow prompts never hold back fast ones.
             self._prompt_slots = {route: asyncio.Semaphore(_PROMPTS_IN_FLIGHT) for route in Route}

@@ -46,6 +46,28 @@ class Choice:
     pooling: int
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What an engine runs."""
+
+    preset: str
+    method: str
+    encoder: str
+    encoder_revision: str
+    model: str | None
+    model_revision: str | None
+    backend: str | None
+    device: str
+    dtype: str
+
+    def __str__(self) -> str:
+        model = f"{self.model} on {self.backend}" if self.model else "no language model"
+        return (
+            f"preset {self.preset}, method {self.method}: "
+            f"{self.encoder}, {model}, {self.device} ({self.dtype})"
+        )
+
+
 def choose(settings: Settings, hardware: Hardware) -> Choice:
     can_run_vllm = hardware.has_vllm and hardware.gpu_memory_bytes > 0
     local_backend = "vllm" if can_run_vllm else "transformers"

@@ -122,6 +122,11 @@ class Settings(BaseModel):
         """`options` override `DART_VTG_*` variables, which override the TOML file `config`."""
         return cls._from(_from_file(config) + _from_variables(os.environ) + _from_options(options))
 
+    @classmethod
+    def resolve(cls, settings: Self | None, **options: Any) -> Self:
+        """Ready-made settings are taken as they are, with no variables read."""
+        return settings.changed(**options) if settings else cls.load(**options)
+
     def changed(self, **options: Any) -> Self:
         """A checked copy. None leaves an option as it is."""
         if all(value is None for value in options.values()):

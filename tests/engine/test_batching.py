@@ -9,7 +9,7 @@ def inverter(batches, max_items):
         batches.append(numbers)
         return [1 / number for number in numbers]
 
-    return Batcher(Compute(), invert, max_items)
+    return Batcher(Compute(), "model", invert, max_items)
 
 
 async def test_what_waits_is_batched_and_more_than_the_queue_holds_still_finishes():

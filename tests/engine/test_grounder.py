@@ -180,7 +180,7 @@ def test_a_file_replaced_under_the_same_name_size_and_date_gets_a_new_answer(gro
 def test_a_file_that_changes_while_it_is_read_is_not_cached(tiny, tmp_path):
     class Rewriter(Observer):
         def embedding(self, *_):
-            os.utime(video, (0, 0))
+            video.write_bytes(video.read_bytes() + bytes(8))
 
     video = write_numbered(tmp_path / "v.mp4")
     with (

@@ -8,7 +8,7 @@ from dart_vtg.settings import flag
 
 
 def command_line(*arguments, **options):
-    flags = [f"{flag(name)}={value}" for name, value in options.items()]
+    flags = [f"{flag(name)}={value}" for name, value in options.items() if value is not None]
     name, *rest = map(str, arguments)
     return [str(Path(sys.executable).with_name("dart-vtg")), name, *flags, *rest]
 

@@ -27,7 +27,7 @@ class TransformersEngine:
         self._model = model
         # Fast and slow requests are batched apart: a batch lasts as long as its longest answer.
         self._batchers: dict[int, Batcher[Job, Answer]] = defaultdict(
-            lambda: Batcher(compute, self._generate, max_batch)
+            lambda: Batcher(compute, "model", self._generate, max_batch)
         )
         self._embedder = None
         if chat.is_llava:

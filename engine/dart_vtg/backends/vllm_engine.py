@@ -50,7 +50,7 @@ class VllmEngine:
             )
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
-        self.chat = chat
+        self.chat, self._clock = chat, compute.clock
         self._engine = _start(_arguments(checkpoint, chat, device, max_frames) | dict(options))
         self.context_tokens: int = self._engine.model_config.max_model_len
         self._frames = VllmFrames(checkpoint, chat, device, compute)
@@ -79,7 +79,8 @@ class VllmEngine:
             outputs = self._engine.generate(
                 rendered, sampling, uuid.uuid4().hex, priority=request.priority
             )
-            [output] = [output async for output in outputs]
+            with self._clock.busy("model"):
+                [output] = [output async for output in outputs]
         except Exception as error:
             if self._engine.errored:
                 raise EngineError("the vLLM engine has died; its own log says why") from error

@@ -30,7 +30,7 @@ class VllmFrames:
         self._recipe = "pixels"
         if chat.is_llava:
             embedder = FrameEmbedder(LlavaTower.load(checkpoint, chat, device))
-            self._tower = Batcher(compute, embedder, _PROMPTS_PER_BATCH)
+            self._tower = Batcher(compute, "model", embedder, _PROMPTS_PER_BATCH)
             self._recipe = f"{checkpoint.revision}-{device.dtype_name}-pool{chat.pooling}"
 
     async def of(self, request: Request) -> list[VllmImage]:

@@ -13,6 +13,7 @@ from dart_vtg.backends.chat import Chat
 from dart_vtg.backends.messages import ALTERNATIVES, Answer, Request
 from dart_vtg.backends.vllm_frames import VllmFrames, VllmImage
 from dart_vtg.errors import EngineError, ModelError, RequestError, SettingsError, first_line
+from dart_vtg.stage_clock import StageClock
 
 # A request may wait long in the server's queue, but the server must answer the door at once.
 _TIMEOUT = httpx.Timeout(1800, connect=10, pool=None)
@@ -60,9 +61,11 @@ class ServedModel(NamedTuple):
 
 
 class VllmServer:
-    def __init__(self, model: ServedModel, chat: Chat, frames: VllmFrames) -> None:
+    def __init__(
+        self, model: ServedModel, chat: Chat, frames: VllmFrames, clock: StageClock
+    ) -> None:
         self.chat, self.context_tokens = chat, model.context_tokens
-        self._model, self._frames = model, frames
+        self._model, self._frames, self._clock = model, frames, clock
         self._client = httpx.AsyncClient(
             **model.server.client_options,
             timeout=_TIMEOUT,
@@ -75,7 +78,8 @@ class VllmServer:
         server = self._model.server
         try:
             # Cancelling closes the connection, upon which vLLM aborts the request.
-            response = await self._client.post("chat/completions", json=body)
+            with self._clock.busy("model"):
+                response = await self._client.post("chat/completions", json=body)
         except httpx.ConnectError as error:
             raise EngineError(f"{server} cannot be reached: {first_line(error)}") from error
         except httpx.HTTPError as error:

@@ -26,7 +26,9 @@ class Plan(NamedTuple):
 class Planner:
     def __init__(self, settings: Settings, device: Device, compute: Compute, hooks: Hooks) -> None:
         self._settings, self._selector, self._router = settings, hooks.selector, hooks.router
-        self._analyser = Batcher(compute, Analyser(settings.kernel, device), _QUERIES_PER_BATCH)
+        self._analyser = Batcher(
+            compute, "keyframes", Analyser(settings.kernel, device), _QUERIES_PER_BATCH
+        )
 
     async def plan(
         self, video: EmbeddedVideo, query: ScoredQuery, window: range, with_context: bool

@@ -32,9 +32,9 @@ class Device:
     def gpu_memory_bytes(self) -> int:
         return torch.cuda.get_device_properties(self.where).total_memory if self.is_gpu else 0
 
-    def __str__(self) -> str:
-        name = torch.cuda.get_device_name(self.where) if self.is_gpu else "CPU"
-        return f"{name} ({self.dtype_name})"
+    @property
+    def name(self) -> str:
+        return torch.cuda.get_device_name(self.where) if self.is_gpu else "CPU"
 
 
 def _fastest_dtype(is_gpu: bool) -> torch.dtype:

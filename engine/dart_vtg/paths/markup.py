@@ -25,7 +25,9 @@ class MarkupPath:
         """Answers are ASCII, so a bound on characters is a bound on tokens."""
         count = len(scene.times_seconds)
         room = min(max_tokens - _fixed_characters(count), _ANALYSIS_CHARACTERS[1])
-        rules = [f'root ::= " "? "{_LEAD.lstrip()}" {_CHARACTER}{{1,{room}}} "\\n1: " frame1-before']
+        rules = [
+            f'root ::= " "? "{_LEAD.lstrip()}" {_CHARACTER}{{1,{room}}} "\\n1: " frame1-before'
+        ]
         for number in range(1, count + 1):
             for role, later in zip(_ROLES, [*_ROLES[1:], None], strict=True):
                 rest = f' "\\n{number + 1}: " frame{number + 1}-{role}' if number < count else ""

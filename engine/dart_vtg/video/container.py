@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 import av
@@ -31,14 +32,14 @@ TRUNCATION_SECONDS = 0.5
 
 def open_file(source: Source) -> BinaryIO:
     try:
-        status = source.path.stat()
+        status = Path(source.location).stat()
         if not stat.S_ISREG(status.st_mode):
             kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
             raise VideoError(f"{source.name} is {kind}; give a video file")
         if status.st_size == 0:
             raise VideoError(f"{source.name} is empty (0 bytes)")
         # By descriptor, so that FFmpeg judges the content and never interprets the name.
-        return os.fdopen(os.open(source.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
+        return os.fdopen(os.open(source.location, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
     except FileNotFoundError:
         advice = "download it first" if "://" in source.name else "check the path"
         raise VideoNotFoundError(f"{source.name} does not exist; {advice}") from None

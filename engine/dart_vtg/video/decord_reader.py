@@ -39,7 +39,7 @@ class DecordReader:
         self._edges_seconds = self._frame_edges(container, stream)
         check_length(self._edges_seconds[-1], source)
         try:
-            self._reader = decord.VideoReader(str(source.path), num_threads=2)
+            self._reader = decord.VideoReader(source.location, num_threads=2)
             starts = self._reader.get_frame_timestamp(range(len(self._reader)))[:, 0]
         except self._errors as error:
             raise self._refusal(first_line(error)) from None

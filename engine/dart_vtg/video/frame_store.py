@@ -5,15 +5,15 @@ import asyncio
 from cachetools import LRUCache
 
 from dart_vtg.shared_work import SharedWork
-from dart_vtg.video.catalogue import Video
-from dart_vtg.video.messages import Decoders, Frame, FrameId, FrameSize
+from dart_vtg.stage_clock import StageClock
+from dart_vtg.video.messages import Decoders, Frame, FrameId, FrameSize, Video
 
 _KEPT_BYTES = 256 * 2**20
 
 
 class FrameStore:
-    def __init__(self, decoders: Decoders, size: FrameSize) -> None:
-        self._decoders, self._size = decoders, size
+    def __init__(self, decoders: Decoders, size: FrameSize, clock: StageClock) -> None:
+        self._decoders, self._size, self._clock = decoders, size, clock
         self._kept: LRUCache[str, Frame] = LRUCache(_KEPT_BYTES, lambda frame: frame.pixels.nbytes)
         self._gathering: dict[str, set[FrameId]] = {}
         self._fetches: SharedWork[dict[FrameId, Frame]] = SharedWork()
@@ -21,16 +21,17 @@ class FrameStore:
     async def get(self, video: Video, frame_ids: list[FrameId]) -> list[Frame]:
         found = {i: frame for i in frame_ids if (frame := self._kept.get(self._key(video, i)))}
         if missing := set(frame_ids) - set(found):
-            wanted = self._gathering.setdefault(video.identity.digest, set())
+            wanted = self._gathering.setdefault(video.digest, set())
             wanted |= missing
             found |= await self._fetches.join(id(wanted), lambda: self._fetch(video, wanted))
         return [found[frame_id] for frame_id in frame_ids]
 
     async def _fetch(self, video: Video, wanted: set[FrameId]) -> dict[FrameId, Frame]:
         await asyncio.sleep(0)  # queries planned in one batch join one pass over the file
-        del self._gathering[video.identity.digest]
+        del self._gathering[video.digest]
         frame_ids = sorted(wanted)
-        pictures = await self._decoders.frames_at(video.source, frame_ids, self._size)
+        with self._clock.busy("decode"):
+            pictures = await self._decoders.frames_at(video, frame_ids, self._size)
         frames = {
             frame_id: Frame(self._key(video, frame_id), pixels)
             for frame_id, pixels in zip(frame_ids, pictures, strict=True)
@@ -40,4 +41,4 @@ class FrameStore:
 
     def _key(self, video: Video, frame_id: FrameId) -> str:
         size = f"{self._size.mode}{self._size.width}x{self._size.height}"
-        return f"{video.identity.digest}-{video.source.decoder}-{frame_id.pts}-{size}"
+        return f"{video.digest}-{video.source.decoder}-{frame_id.pts}-{size}"

@@ -1,5 +1,6 @@
 """What the engine and its decoders say to each other."""
 
+import os
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,7 @@ class FrameSize:
 class Source:
     """A file and how to read it."""
 
-    path: Path
+    location: str  # an absolute path, or an address for decoders that fetch
     name: str  # as the user gave it, for messages
     decoder: Literal["av", "decord"] = "av"
     sample_fps: float = 3.0
@@ -32,7 +33,15 @@ class Source:
     max_frame_side: int = 8192
 
 
-class Identity(NamedTuple):
+def locate(name: str) -> str:
+    """A name's absolute path, which stays true when the working folder changes."""
+    if "://" in name:
+        return name
+    return str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111 (Path's raises on ~name)
+
+
+class Video(NamedTuple):
+    source: Source
     digest: str  # of the file's content
     stated_seconds: float | None  # what the header claims
 
@@ -63,13 +72,13 @@ class ScanEnd(NamedTuple):
 class Decoders(Protocol):
     """Decoding in processes that can be ended, so that a hang or crash fails one video."""
 
-    async def identify(self, source: Source) -> Identity:
+    async def identify(self, source: Source) -> Video:
         """Refuses what is no video or is past a limit, from its first frames alone."""
 
-    def scan(self, source: Source, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]: ...
+    def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]: ...
 
     async def frames_at(
-        self, source: Source, frame_ids: list[FrameId], size: FrameSize
+        self, video: Video, frame_ids: list[FrameId], size: FrameSize
     ) -> list[Pixels]: ...
 
     async def aclose(self) -> None: ...

@@ -6,11 +6,12 @@ import pickle
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
-from dart_vtg.errors import DecoderError, GroundingError
-from dart_vtg.video.messages import FrameId, FrameSize, Identity, Pixels, Samples, ScanEnd, Source
+from dart_vtg.errors import DecoderError, GroundingError, VideoChangedError
+from dart_vtg.video.catalogue import Catalogue
+from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
 from dart_vtg.video.worker import HEADER, Signal, pack
 
 # Plain subprocesses: multiprocessing would run the user's script again in each.
@@ -26,26 +27,33 @@ class DecoderPool:
         # Separate allowances, so that short calls never wait for long scans.
         self._scan_slots = asyncio.Semaphore(size)
         self._call_slots = asyncio.Semaphore(size)
+        self._catalogue = Catalogue(lambda source: self._ask("identify", source))
         self._idle: list[Process] = []
         self._processes: set[Process] = set()
 
-    async def identify(self, source: Source) -> Identity:
-        [identity] = [reply async for reply in self._call(self._call_slots, "identify", source)]
-        return identity
+    async def identify(self, source: Source) -> Video:
+        return await self._catalogue.look_up(source)
 
-    def scan(self, source: Source, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
-        return self._call(self._scan_slots, "scan", source, size)
+    async def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
+        async with aclosing(self._call(self._scan_slots, "scan", video.source, size)) as messages:
+            async for message in messages:
+                yield message
+        # Or new content would be cached under the old digest.
+        if (await self.identify(video.source)).digest != video.digest:
+            raise VideoChangedError.of(video.source.name)
 
     async def frames_at(
-        self, source: Source, frame_ids: list[FrameId], size: FrameSize
+        self, video: Video, frame_ids: list[FrameId], size: FrameSize
     ) -> list[Pixels]:
-        replies = self._call(self._call_slots, "frames_at", source, frame_ids, size)
-        [frames] = [reply async for reply in replies]
-        return frames
+        return await self._ask("frames_at", video.source, frame_ids, size)
 
     async def aclose(self) -> None:
         self._idle.clear()
         await asyncio.gather(*map(self._end, list(self._processes)))
+
+    async def _ask(self, name: str, source: Source, *arguments: object) -> Any:
+        [reply] = [reply async for reply in self._call(self._call_slots, name, source, *arguments)]
+        return reply
 
     async def _call(
         self, slots: asyncio.Semaphore, name: str, source: Source, *arguments: object

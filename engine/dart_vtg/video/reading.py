@@ -8,11 +8,11 @@ from itertools import islice
 import av
 import numpy as np
 
-from dart_vtg.errors import DecoderError
+from dart_vtg.errors import VideoChangedError
 from dart_vtg.video.av_reader import AvReader
 from dart_vtg.video.container import open_file, open_video, stated_seconds
 from dart_vtg.video.decord_reader import DecordReader
-from dart_vtg.video.messages import FrameId, FrameSize, Identity, Pixels, Samples, ScanEnd, Source
+from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
 from dart_vtg.video.picture import Display, checksum
 
 _FRAMES_PER_MESSAGE = 16
@@ -24,7 +24,7 @@ def _ignore() -> None:
     pass
 
 
-def identify(source: Source, on_progress: OnProgress = _ignore) -> Identity:
+def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
     with open_video(source) as (container, stream):
         AvReader(container, stream, source, on_progress).check_start()
         stated = stated_seconds(container, stream)
@@ -33,7 +33,7 @@ def identify(source: Source, on_progress: OnProgress = _ignore) -> Identity:
         while block := file.read(2**22):
             digest.update(block)
             on_progress()
-    return Identity(digest.hexdigest(), stated)
+    return Video(source, digest.hexdigest(), stated)
 
 
 def scan(
@@ -72,7 +72,7 @@ def frames_at(
                 if not missing:
                     break
     if missing:
-        raise DecoderError(f"{source.name} changed while it was being read; try again")
+        raise VideoChangedError.of(source.name)
     return [found[frame_id.pts] for frame_id in frame_ids]
 
 

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from dart_launch.cli.batch import batch
 from dart_launch.cli.ground import ground
 from dart_launch.cli.options import with_settings
 from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
 from dart_vtg.errors import GroundingError, InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-app.command()(with_settings(ground))
+for command in (ground, batch):
+    app.command()(with_settings(command))
 
 
 def _print_version(wanted: bool) -> None:

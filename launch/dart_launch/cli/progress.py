@@ -5,6 +5,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from dart_launch.cli.terminal import say
 from dart_vtg import Grounding, Observer
+from dart_vtg.presets import Setup
 
 
 class GroundProgress(Observer):
@@ -24,8 +25,8 @@ class GroundProgress(Observer):
         self._embedding = self._bars.add_task("Embedding frames", visible=False)
         self._answering = self._bars.add_task("Answering queries", total=query_count)
 
-    def loading(self, description: str) -> None:
-        say("dart-vtg", description)
+    def loading(self, setup: Setup) -> None:
+        say("dart-vtg", setup)
 
     def loaded(self) -> None:
         self._bars.start()

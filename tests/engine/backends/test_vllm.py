@@ -91,7 +91,7 @@ async def test_a_server_grounds_as_transformers_does(llava_server, tiny, clip):
     query = "{{ 7 * 7 }} <image> a cat"
     async with AsyncGrounder(**tiny | llava_server | {"backend": None, "model": None}) as remote:
         result = await remote.ground(clip, query, method="paper")
-        assert tiny["model"] in remote.description
+        assert (await remote.describe()).model == tiny["model"]
     async with AsyncGrounder(**tiny) as local:
         assert result == await local.ground(clip, query, method="paper")
 

@@ -7,6 +7,7 @@ import pytest
 from dart_vtg.errors import DecoderError, VideoError
 from dart_vtg.video.messages import FrameSize, Source
 from dart_vtg.video.pool import DecoderPool
+from dart_vtg.video.reading import identify
 from tests.support.clips import write_numbered
 
 LARGE = FrameSize(512, 512, "stretch")  # a scan cannot run ahead of its reader
@@ -20,8 +21,8 @@ def decoder_processes():
 
 
 @pytest.fixture
-def source(tmp_path):
-    return Source(write_numbered(tmp_path / "v.mp4", 30), "v.mp4")
+def video(tmp_path):
+    return identify(Source(str(write_numbered(tmp_path / "v.mp4", 30)), "v.mp4"))
 
 
 @pytest.fixture
@@ -41,43 +42,43 @@ async def duration(scan):
     ("fault", "message"),
     [(signal.SIGKILL, "crashed on v.mp4"), (signal.SIGSTOP, "no progress on v.mp4 for 2 s")],
 )
-async def test_a_crash_or_hang_fails_one_video_and_nothing_else(pool, source, fault, message):
-    doomed = pool.scan(source, LARGE)
+async def test_a_crash_or_hang_fails_one_video_and_nothing_else(pool, video, fault, message):
+    doomed = pool.scan(video, LARGE)
     await anext(doomed)
     [process] = pool.own_processes()
-    bystander = asyncio.create_task(duration(pool.scan(source, LARGE)))
+    bystander = asyncio.create_task(duration(pool.scan(video, LARGE)))
     process.send_signal(fault)
     with pytest.raises(DecoderError, match=message):
         await duration(doomed)
     assert not process.is_running()
-    assert await bystander == await duration(pool.scan(source, LARGE)) == 30
+    assert await bystander == await duration(pool.scan(video, LARGE)) == 30
 
 
-async def test_a_slow_reader_is_not_taken_for_a_hang(pool, source):
-    scan = pool.scan(source, LARGE)
+async def test_a_slow_reader_is_not_taken_for_a_hang(pool, video):
+    scan = pool.scan(video, LARGE)
     await anext(scan)
     await asyncio.sleep(2.5)
     assert await duration(scan) == 30
 
 
-async def test_an_abandoned_scan_leaks_nothing_into_the_next_call(pool, source):
-    scan = pool.scan(source, LARGE)
+async def test_an_abandoned_scan_leaks_nothing_into_the_next_call(pool, video):
+    scan = pool.scan(video, LARGE)
     await anext(scan)
     await scan.aclose()
-    assert (await pool.identify(source)).stated_seconds == 30
+    assert (await pool.identify(video.source)).stated_seconds == 30
 
 
-async def test_a_refusal_keeps_its_process(pool, source, tmp_path):
+async def test_a_refusal_keeps_its_process(pool, video, tmp_path):
     with pytest.raises(VideoError, match="is a folder"):
-        await pool.identify(Source(tmp_path, "folder"))
+        await pool.identify(Source(str(tmp_path), "folder"))
     before = pool.own_processes()
-    await pool.identify(source)
+    await pool.identify(video.source)
     assert pool.own_processes() == before != set()
 
 
-async def test_short_calls_do_not_wait_for_scans(pool, source):
-    scans = [pool.scan(source, LARGE) for _ in range(2)]
+async def test_short_calls_do_not_wait_for_scans(pool, video):
+    scans = [pool.scan(video, LARGE) for _ in range(2)]
     [first, _] = [await anext(scan) for scan in scans]
-    assert len(await pool.frames_at(source, first.frame_ids[:2], LARGE)) == 2
+    assert len(await pool.frames_at(video, first.frame_ids[:2], LARGE)) == 2
     for scan in scans:
         await scan.aclose()

@@ -27,7 +27,7 @@ FAST_START = {"options": {"movflags": "faststart"}}
 
 class Scanned:
     def __init__(self, path, size=SIZE, **options):
-        self.source = Source(path, path.name, **options)
+        self.source = Source(str(path), path.name, **options)
         identify(self.source)
         *messages, (self.duration, self.warnings) = scan(self.source, size)
         self.pictures = [picture for message in messages for picture in message.pixels]
@@ -190,12 +190,12 @@ def write_picture(path):
 def test_what_is_no_video_is_refused_with_the_cause(tmp_path, name, write, message):
     write(tmp_path / name)
     with pytest.raises(VideoError, match=f"{name}.*{message}"):
-        identify(Source(tmp_path / name, name))
+        identify(Source(str(tmp_path / name), name))
 
 
 def test_missing_file_is_refused(tmp_path):
     with pytest.raises(VideoNotFoundError, match=r"gone\.mp4 does not exist"):
-        identify(Source(tmp_path / "gone.mp4", "gone.mp4"))
+        identify(Source(str(tmp_path / "gone.mp4"), "gone.mp4"))
 
 
 @pytest.mark.parametrize("name", ["list.mp4", "list.m3u8"])
@@ -213,7 +213,7 @@ def test_playlist_opens_no_other_file_or_address(tmp_path, monkeypatch, name, te
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (tmp_path / name).write_text(text.format(folder=tmp_path, port=listener.getsockname()[1]))
         with pytest.raises(VideoError, match="playlists are not followed"):
-            identify(Source(tmp_path / name, name))
+            identify(Source(str(tmp_path / name), name))
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
@@ -229,7 +229,7 @@ def test_any_file_name_works(tmp_path, name, decoder):
 
 
 def test_limits_are_named(tmp_path):
-    source = Source(write_numbered(tmp_path / "v.mp4"), "v.mp4")
+    source = Source(str(write_numbered(tmp_path / "v.mp4")), "v.mp4")
     with pytest.raises(LimitError, match=r"limit of 3 s.*--max-video-seconds"):
         identify(replace(source, max_seconds=3))
     with pytest.raises(LimitError, match=r"192 x 96.*--max-frame-side"):

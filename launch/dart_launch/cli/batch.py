@@ -1,0 +1,81 @@
+"""`dart-vtg batch`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from dart_launch.cli.terminal import ExitStatus, reserved_stdout
+from dart_vtg.settings import Settings
+
+_JOB = "Job"
+
+
+def _option(name: str, metavar: str | None, help: str) -> typer.models.OptionInfo:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=_JOB)
+
+
+def batch(
+    manifest: Annotated[
+        str,
+        typer.Argument(
+            metavar="MANIFEST",
+            help="CSV, TSV, JSON Lines or Parquet with columns video and query; or a folder.",
+        ),
+    ],
+    out: Annotated[str, _option("--out", "FILE", "The results: .jsonl, .csv or .parquet.")],
+    videos: Annotated[
+        str | None,
+        _option("--videos", "DIR", "Where relative paths start. Default: beside MANIFEST."),
+    ] = None,
+    queries: Annotated[
+        list[str] | None,
+        _option("--query", "TEXT", "Ask this of every video in a folder; repeatable."),
+    ] = None,
+    limit: Annotated[int | None, _option("--limit", "N", "Do only the first rows.")] = None,
+    dry_run: Annotated[
+        bool, _option("--dry-run", None, "Check the input; print the placement.")
+    ] = False,
+    retry_failed: Annotated[
+        bool, _option("--retry-failed", None, "Try failed rows again.")
+    ] = False,
+    ray_address: Annotated[
+        str | None,
+        _option("--ray-address", "ADDRESS", "A Ray cluster. Default: a private local one."),
+    ] = None,
+    engines: Annotated[
+        int | None, _option("--engines", "N", "Default: one for each GPU, or else for each node.")
+    ] = None,
+    decode_actors: Annotated[
+        int | None, _option("--decode-actors", "N", "For each engine. Default: by the CPUs.")
+    ] = None,
+    max_failure_share: Annotated[
+        float, _option("--max-failure-share", "X", "Stop early when more than this share fails.")
+    ] = 0.9,
+    *,
+    settings: Settings,
+) -> None:
+    """Ground every row of MANIFEST on Ray. Run it again to resume."""
+    from dart_launch.cli.job_report import JobProgress, describe_plan, describe_results
+    from dart_launch.corpus import ground_corpus
+
+    with reserved_stdout(None) as output:
+        with closing(JobProgress()) as progress:
+            summary = ground_corpus(
+                manifest,
+                out,
+                settings,
+                observer=progress,
+                videos=videos,
+                queries=queries or (),
+                limit=limit,
+                dry_run=dry_run,
+                retry_failed=retry_failed,
+                ray_address=ray_address,
+                engines=engines,
+                decode_actors=decode_actors,
+                max_failure_share=max_failure_share,
+            )
+        lines = describe_plan(summary) if dry_run else describe_results(summary, out)
+        print(*lines, sep="\n", file=output)
+    raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if summary.failed else ExitStatus.DONE)

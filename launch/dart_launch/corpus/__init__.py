@@ -1,0 +1,7 @@
+"""Grounds a manifest of any size on Ray: resumable, with each row exactly once."""
+
+from dart_launch.corpus.job import ground_corpus
+from dart_launch.corpus.options import JobOptions
+from dart_launch.corpus.summary import JobObserver, Summary
+
+__all__ = ["JobObserver", "JobOptions", "Summary", "ground_corpus"]

@@ -1,0 +1,47 @@
+"""The Ray actor that holds one `AsyncGrounder`."""
+
+import os
+from collections.abc import Callable
+
+from pydantic_core import to_json
+
+from dart_launch.corpus.decode_actor import RayDecoders
+from dart_launch.corpus.placement import Placement
+from dart_launch.corpus.worklist import Entry, Stored, Task
+from dart_vtg import AsyncGrounder, Grounding, Settings
+from dart_vtg.presets import Setup
+from dart_vtg.stage_clock import Stage
+
+
+class EngineActor:
+    def __init__(
+        self,
+        settings: Settings,
+        placement: Placement,
+        environment: dict[str, str],
+        grounder: Callable[..., AsyncGrounder],
+    ) -> None:
+        # Ray sets one thread for an actor that reserves less than a CPU.
+        os.environ.update(environment, OMP_NUM_THREADS=str(placement.threads_per_engine))
+        decoders = RayDecoders(placement.decode_actors_per_engine, settings, environment)
+        self._grounder = grounder(settings, decoders=decoders)
+
+    async def describe(self) -> Setup:
+        return await self._grounder.describe()
+
+    async def start(self) -> None:
+        await self._grounder.start()
+
+    async def ground(self, task: Task) -> tuple[list[Stored], dict[Stage, float]]:
+        """The results, and this engine's time in each stage so far."""
+        pairs = [(task.location, entry.query) for entry in task.entries]
+        results = await self._grounder.ground_many(pairs)
+        return list(map(stored, task.entries, results)), self._grounder.stage_seconds
+
+    async def close(self) -> None:
+        await self._grounder.aclose()
+
+
+def stored(entry: Entry, result: Grounding) -> Stored:
+    line = to_json(dict(result, id=entry.id, key=entry.key))
+    return Stored(entry.key, result.error.code if result.error else None, line)

@@ -1,0 +1,30 @@
+"""What decides a result, apart from the video and the query."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from typing import Any
+
+from dart_vtg.presets import Setup
+from dart_vtg.settings import Settings
+
+# These decide where and how fast a row is done, or are recorded in the setup as resolved.
+_NO_EFFECT = {
+    *("method", "model", "encoder", "preset", "backend", "dtype", "device", "base_url"),
+    *("backend_api_key", "tensor_parallel", "gpu_memory_fraction", "decoder_processes"),
+    *("cache_dir", "cache_size", "decoder_stall_seconds", "max_video_seconds"),
+    *("max_paper_seconds", "max_frame_side", "max_query_characters"),
+}
+
+
+def settings_record(settings: Settings, setup: Setup) -> dict[str, Any]:
+    models = {name: value for name, value in asdict(setup).items() if name != "device"}
+    # Validated again, so that a default of 3 and a given 3.0 are one value.
+    values = Settings(**settings.model_dump(exclude=_NO_EFFECT)).model_dump(exclude=_NO_EFFECT)
+    return {"setup": models, "settings": values}
+
+
+def fingerprint(settings: Settings, setup: Setup) -> str:
+    """Stored parts are found by this: an option added later must stay out while at its default."""
+    text = json.dumps(settings_record(settings, setup), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

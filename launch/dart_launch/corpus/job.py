@@ -1,0 +1,85 @@
+"""A bulk job from end to end: check the input, do what is not done, write the output."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
+from dataclasses import fields
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dart_launch.corpus import storage
+from dart_launch.corpus.errors import StorageError
+from dart_launch.corpus.failure_watch import check_failures
+from dart_launch.corpus.ledger import Ledger
+from dart_launch.corpus.manifest import read_folder, read_manifest
+from dart_launch.corpus.options import JobOptions
+from dart_launch.corpus.summary import JobObserver, Summary
+from dart_launch.corpus.worklist import Worklist
+from dart_launch.corpus.writers import Record, writer_for
+from dart_vtg.settings import Settings
+from dart_vtg.video.messages import locate
+
+
+def ground_corpus(
+    manifest: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    settings: Settings | None = None,
+    *,
+    observer: JobObserver | None = None,
+    **options: Any,
+) -> Summary:
+    """Grounds every row of `manifest` into `out`, resuming where an earlier call stopped.
+
+    `options` are the fields of `JobOptions` and of `Settings`.
+    """
+    own = {f.name: options.pop(f.name) for f in fields(JobOptions) if f.name in options}
+    job, settings = JobOptions(**own), Settings.resolve(settings, **options)
+    name, out_name = os.fspath(manifest), os.fspath(out)
+    write = writer_for(out_name)
+    with tempfile.TemporaryDirectory(prefix="dart-job-") as scratch:
+        ledger = Ledger(locate(out_name), out_name, Path(scratch))
+        try:
+            with closing(Worklist(Path(scratch))) as worklist:
+                ledger.check_output()
+                summary = _read_input(name, worklist, settings, job)
+                with nullcontext() if job.dry_run else ledger.opened():
+                    if summary.failed < summary.rows:
+                        from dart_launch.corpus.run import Run  # Ray is slow to import
+
+                        Run(
+                            worklist, ledger, settings, job, summary, observer or JobObserver()
+                        ).on_ray()
+                    if not job.dry_run:
+                        records = _counted(worklist.records(), summary)
+                        ledger.publish(lambda path: write(path, records, worklist.extra_samples))
+                return summary
+        except sqlite3.OperationalError as error:
+            raise StorageError(
+                f"the scratch space in {tempfile.gettempdir()} failed: {error}; "
+                "finished rows are kept, so free it or set TMPDIR and run the same command again"
+            ) from error
+
+
+def _read_input(name: str, worklist: Worklist, settings: Settings, job: JobOptions) -> Summary:
+    location = locate(name)
+    if job.queries:
+        rows, base = read_folder(location, name, job.queries), location
+    else:
+        rows = read_manifest(location, name)
+        base = locate(os.fspath(job.videos)) if job.videos else storage.parent(location)
+    summary = Summary(rows=worklist.add_rows(islice(rows, job.limit), name, settings))
+    summary.videos = worklist.locate_videos(base)
+    for record in worklist.faulty_records():
+        summary.count(record)
+    check_failures(summary.failures, summary.examples, summary.rows, "rows", job.max_failure_share)
+    return summary
+
+
+def _counted(records: Iterator[Record], summary: Summary) -> Iterator[Record]:
+    summary.failures.clear()
+    for record in records:
+        summary.count(record)
+        yield record

@@ -1,0 +1,106 @@
+"""The part of a job that needs Ray: finds what the workers run, and has them do what is left."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+
+from dart_launch.corpus.cluster import connected
+from dart_launch.corpus.committer import Committer
+from dart_launch.corpus.dispatcher import Dispatcher
+from dart_launch.corpus.engines import Engine
+from dart_launch.corpus.errors import JobError
+from dart_launch.corpus.failure_watch import FailureWatch
+from dart_launch.corpus.fingerprint import fingerprint, settings_record
+from dart_launch.corpus.ledger import Ledger
+from dart_launch.corpus.options import JobOptions
+from dart_launch.corpus.placement import place
+from dart_launch.corpus.summary import JobObserver, Summary
+from dart_launch.corpus.worklist import Stored, Task, Worklist
+from dart_vtg.presets import Setup
+from dart_vtg.settings import Settings
+
+# Enough videos that the model has prompts while others are decoded and embedded.
+_VIDEOS_PER_DECODE_ACTOR, _VIDEOS_PER_GPU = 8, 48
+
+
+@dataclass
+class Run:
+    worklist: Worklist
+    ledger: Ledger
+    settings: Settings
+    job: JobOptions
+    summary: Summary
+    observer: JobObserver
+
+    def on_ray(self) -> None:
+        with connected(self.job.ray_address) as environment:
+            _run_to_end(self._with_engines(environment))
+
+    async def _with_engines(self, environment: dict[str, str]) -> None:
+        job, summary = self.job, self.summary
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        summary.placement = placement = place(nodes, self.settings, job.engines, job.decode_actors)
+        engines = [Engine(self.settings, placement, environment, job.grounder)]
+        try:
+            summary.setup = setup = await engines[0].describe()
+            # The first worker's hardware decides for all, so that every row gets the same models.
+            pinned = self.settings.changed(dtype=setup.dtype, backend=setup.backend)
+            if not self.settings.base_url:
+                pinned = pinned.changed(preset=setup.preset)
+            engines += [
+                Engine(pinned, placement, environment, job.grounder)
+                for _ in range(placement.engines - 1)
+            ]
+            key = fingerprint(self.settings, setup)
+            self.worklist.store(self.ledger.committed(key))
+            summary.rows_to_do = self.worklist.plan(key, job.retry_failed)
+            self.observer.planned(summary)
+            if summary.rows_to_do and not job.dry_run:
+                self.ledger.record_settings(key, settings_record(self.settings, setup))
+                await self._do_rows(engines, key)
+        finally:
+            await asyncio.gather(*(engine.stop() for engine in engines))
+            summary.stage_seconds = dict(sum((e.stage_seconds for e in engines), Counter[str]()))
+
+    async def _do_rows(self, engines: list[Engine], key: str) -> None:
+        placement = self.summary.placement
+        assert placement
+        committer = Committer(self.ledger, key)
+        watch = FailureWatch(self.worklist.videos_with_a_success(), self.job.max_failure_share)
+
+        def keep(task: Task, results: list[Stored]) -> None:
+            committer.waiting += results
+            self.worklist.store(results)
+            self.observer.advanced(sum(entry.rows for entry in task.entries))
+            watch.see(task.location, results, dispatcher.in_flight - 1, dispatcher.has_more)
+
+        def check(setup: Setup) -> None:
+            if fingerprint(self.settings, setup) != key:
+                raise JobError(
+                    f"one worker runs {setup}, another {self.summary.setup}, or their model files "
+                    "differ; give every node the same"
+                )
+
+        videos = max(
+            _VIDEOS_PER_DECODE_ACTOR * placement.decode_actors_per_engine,
+            _VIDEOS_PER_GPU * bool(placement.gpus_per_engine),
+        )
+        dispatcher = Dispatcher(self.worklist.tasks(), videos, keep, self.summary, self.observer)
+        await committer.run_during(asyncio.create_task(dispatcher.run(engines, check)))
+
+
+def _run_to_end(work: Coroutine[Any, Any, None]) -> None:
+    """On a loop of its own, so that it also works in a notebook. Ctrl-C lets it commit first."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+    loop.close()

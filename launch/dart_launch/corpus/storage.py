@@ -1,0 +1,82 @@
+"""Files on this machine or in object storage, through fsspec."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import fsspec
+
+from dart_launch.corpus.errors import StorageError
+from dart_vtg.errors import SettingsError, first_line
+
+PARTIAL = ".partial"
+
+
+def is_remote(location: str) -> bool:
+    return "://" in location
+
+
+def file_system(location: str) -> Any:
+    try:
+        protocol = location.partition("://")[0] if is_remote(location) else "file"
+        # Listings are not cached: a second look must see what has changed.
+        return fsspec.filesystem(protocol, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise SettingsError(f"{location} cannot be opened: {first_line(error)}") from None
+
+
+def parent(location: str) -> str:
+    return location.rpartition("/")[0] if is_remote(location) else str(Path(location).parent)
+
+
+def version(location: str) -> str:
+    """Changes whenever the file's content does, and costs no reading of it."""
+    if not is_remote(location):
+        status = Path(location).stat()
+        return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    info = file_system(location).info(location)
+    marks = ("size", "ETag", "etag", "Last-Modified", "mtime", "created")
+    return "-".join(str(info[mark]) for mark in marks if mark in info)
+
+
+def reading(location: str) -> BinaryIO:
+    if is_remote(location):
+        return file_system(location).open(location)
+    return Path(location).open("rb")
+
+
+def download(location: str, target: Path) -> None:
+    with reading(location) as remote, target.open("wb") as local:
+        shutil.copyfileobj(remote, local, 2**23)
+
+
+@contextmanager
+def replacing(location: str, staging_folder: Path) -> Iterator[Path]:
+    """Yields a path to write. Its content then appears at `location` whole, or not at all."""
+    staged = staging_folder / f"{uuid.uuid4().hex}{PARTIAL}"
+    try:
+        with writing(location):
+            yield staged
+            if is_remote(location):
+                file_system(location).put_file(str(staged), location)
+            else:
+                with staged.open("r+b") as file:
+                    os.fsync(file.fileno())
+                staged.replace(location)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(location: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"cannot write {location}: {error.strerror or first_line(error)}; "
+            "finished rows are kept, so mend that and run the same command again"
+        ) from error

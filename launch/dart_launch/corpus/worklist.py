@@ -1,0 +1,198 @@
+"""The manifest and its results in a scratch database, so that memory does not grow with them."""
+
+import hashlib
+import json
+import pickle
+import sqlite3
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from dart_launch.corpus import storage
+from dart_launch.corpus.errors import ManifestError, RowError
+from dart_launch.corpus.locations import find_video
+from dart_launch.corpus.manifest import Row
+from dart_vtg import Grounding, GroundingError, Settings
+from dart_vtg.errors import LimitError
+from dart_vtg.questions import check_query
+from dart_vtg.results import printable
+
+# A video's queries go to one engine together, up to this many.
+_QUERIES_PER_TASK = 256
+_VIDEOS_PER_LOOKUP = 1024
+
+# Paths are stored as bytes, since a file's name need not be UTF-8.
+_SCHEMA = """
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;
+CREATE TABLE rows (position INTEGER PRIMARY KEY, id, video, query, extra, fault);
+CREATE TABLE videos (video PRIMARY KEY, location, version, fault) WITHOUT ROWID;
+CREATE TABLE keys (position INTEGER PRIMARY KEY, key);
+CREATE TABLE results (key UNIQUE, code, line);
+"""
+
+
+class Entry(NamedTuple):
+    """A distinct query of a video. `key` covers all that decides its result."""
+
+    key: str
+    id: str  # of the first row that asks it
+    query: str
+    rows: int
+
+
+class Task(NamedTuple):
+    location: str
+    entries: list[Entry]
+
+
+class Stored(NamedTuple):
+    key: str
+    code: str | None  # of its error
+    line: bytes  # the result and its key, as JSON
+
+
+class Worklist:
+    def __init__(self, folder: Path) -> None:
+        self._db = sqlite3.connect(folder / "worklist.db", check_same_thread=False)
+        self._db.executescript(_SCHEMA)
+        # For each of the manifest's other columns, a value of each type that it holds.
+        self.extra_samples: dict[str, dict[type, Any]] = {}
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add_rows(self, rows: Iterable[Row], name: str, settings: Settings) -> int:
+        cells = (self._cells(row, settings) for row in rows)
+        count = self._db.executemany(
+            "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?)", cells
+        ).rowcount
+        if count < 1:
+            raise ManifestError(f"{name} has no rows or videos")
+        repeated = self._db.execute(
+            "SELECT id, min(position), max(position) FROM rows GROUP BY id HAVING count(*) > 1"
+        ).fetchone()
+        if repeated:
+            id, first, last = repeated
+            raise ManifestError(
+                f'{name} gives the id "{id}" to rows {first} and {last}; make ids unique'
+            )
+        return count
+
+    def locate_videos(self, base: str) -> int:
+        names = self._db.execute("SELECT DISTINCT video FROM rows WHERE fault IS NULL")
+
+        def locate(name: bytes) -> tuple[object, ...]:
+            found = find_video(_decode(name), base)
+            if isinstance(found, GroundingError):
+                return name, None, None, _fault(found)
+            return name, _encode(found.location), found.version, None
+
+        with ThreadPoolExecutor(32) as pool:
+            while group := [name for [name] in names.fetchmany(_VIDEOS_PER_LOOKUP)]:
+                # Threads pay only where each look-up waits for the network.
+                is_remote = storage.is_remote(base) or storage.is_remote(_decode(group[0]))
+                located = pool.map(locate, group) if is_remote else map(locate, group)
+                self._db.executemany("INSERT INTO videos VALUES (?, ?, ?, ?)", located)
+        self._db.execute(
+            "UPDATE rows SET fault = videos.fault FROM videos "
+            "WHERE rows.video = videos.video AND rows.fault IS NULL AND videos.fault IS NOT NULL"
+        )
+        return self._number("SELECT count(*) FROM videos")
+
+    def faulty_records(self) -> Iterator[dict[str, Any]]:
+        """The rows that fail as written, with no model asked."""
+        faults = self._db.execute("SELECT fault FROM rows WHERE fault IS NOT NULL")
+        return (from_json(fault) for [fault] in faults)
+
+    def store(self, results: Iterable[Stored]) -> None:
+        """In the order in which they were made. A failure never replaces a success."""
+        self._db.executemany(
+            "INSERT INTO results VALUES (?, ?, ?) ON CONFLICT (key) "
+            "DO UPDATE SET code = excluded.code, line = excluded.line WHERE code IS NOT NULL",
+            results,
+        )
+
+    def plan(self, fingerprint: str, retry_failed: bool) -> int:
+        """Finds the rows with no result for these settings and this file, and counts them."""
+        self._db.create_function("digest", -1, _digest, deterministic=True)
+        self._db.execute(
+            "INSERT INTO keys SELECT position, digest(?, location, version, query) "
+            "FROM rows JOIN videos USING (video) WHERE rows.fault IS NULL",
+            [fingerprint],
+        )
+        # Limits are no part of a key, so that raising one redoes only the rows that it refused.
+        self._db.execute(
+            "CREATE TABLE pending AS "
+            "SELECT location, key, id, query, count(*) AS rows, min(position) "
+            "FROM keys JOIN rows USING (position) JOIN videos USING (video) "
+            "LEFT JOIN results USING (key) "
+            "WHERE results.key IS NULL OR code = ? OR (? AND code IS NOT NULL) GROUP BY key",
+            [LimitError.code, retry_failed],
+        )
+        return self._number("SELECT coalesce(sum(rows), 0) FROM pending")
+
+    def videos_with_a_success(self) -> int:
+        return self._number(
+            "SELECT count(DISTINCT video) FROM keys JOIN results USING (key) "
+            "JOIN rows USING (position) WHERE code IS NULL"
+        )
+
+    def tasks(self) -> Iterator[Task]:
+        """Videos come shuffled, so that early failures and speed speak for the whole corpus."""
+        pending = self._db.execute(
+            "SELECT location, key, id, query, rows FROM pending ORDER BY digest(location)"
+        )
+        for location, rows in groupby(pending, itemgetter(0)):
+            entries = (Entry(*row[1:]) for row in rows)
+            while group := list(islice(entries, _QUERIES_PER_TASK)):
+                yield Task(_decode(location), group)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """A result for each row, in the manifest's order."""
+        for id, video, query, extra, line in self._db.execute(
+            "SELECT id, video, query, extra, coalesce(fault, line) FROM rows "
+            "LEFT JOIN keys USING (position) LEFT JOIN results USING (key) ORDER BY position"
+        ):
+            record = from_json(line)
+            record.pop("key", None)
+            record.update(id=id, video=printable(_decode(video)), query=query)
+            record["extra"] = pickle.loads(extra) if extra else {}
+            yield record
+
+    def _cells(self, row: Row, settings: Settings) -> tuple[object, ...]:
+        for column, value in row.extra.items():
+            self.extra_samples.setdefault(column, {})[type(value)] = value
+        try:
+            if row.fault:
+                raise RowError(row.fault)
+            check_query(row.query, settings)
+            fault = None
+        except GroundingError as error:
+            fault = _fault(error)
+        extra = pickle.dumps(row.extra) if row.extra else None
+        return printable(row.id), _encode(row.video), printable(row.query), extra, fault
+
+    def _number(self, sql: str) -> int:
+        return self._db.execute(sql).fetchone()[0]
+
+
+def _fault(error: GroundingError) -> str:
+    return Grounding.failed("", "", "", error).model_dump_json()
+
+
+def _digest(*parts: str | bytes) -> str:
+    texts = [_decode(part) if isinstance(part, bytes) else part for part in parts]
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:32]
+
+
+def _encode(path: str) -> bytes:
+    return path.encode(errors="surrogatepass")
+
+
+def _decode(path: bytes) -> str:
+    return path.decode(errors="surrogatepass")

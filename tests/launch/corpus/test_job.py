@@ -1,0 +1,173 @@
+"""Jobs on real Ray, which this module starts once."""
+
+import errno
+import ipaddress
+import os
+import subprocess
+import sys
+from functools import partial
+
+import psutil
+import pytest
+import ray
+
+from dart_launch.corpus import JobObserver, ground_corpus
+from dart_launch.corpus.cluster import connected
+from dart_launch.corpus.errors import JobError, OutputError, StorageError
+from dart_vtg import AsyncGrounder, Grounder
+from dart_vtg.errors import ModelError
+from tests.support.clips import write_numbered
+from tests.support.corpus import (
+    CrashingGrounder,
+    DecoderFreezer,
+    UnstartableGrounder,
+    committed,
+    descendants,
+    read_results,
+    write_manifest,
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _cluster():
+    with connected(None):
+        yield
+
+
+@pytest.fixture
+def job(tmp_path, quick):
+    def run(rows, **options):
+        manifest = write_manifest(tmp_path / "manifest.csv", rows)
+        summary = ground_corpus(manifest, run.out, **quick | options)
+        return summary, read_results(run.out)
+
+    run.out = tmp_path / "results.jsonl"
+    return run
+
+
+def codes(results):
+    return [result["error"] and result["error"]["code"] for result in results]
+
+
+class Once(JobObserver):
+    """Acts when the first rows come back."""
+
+    def __init__(self, action):
+        self._actions = [action]
+
+    def advanced(self, rows):
+        while self._actions:
+            self._actions.pop()()
+
+
+def test_a_private_cluster_listens_on_loopback_and_needs_its_token():
+    processes = [psutil.Process(), *descendants(os.getpid(), "ray")]
+    hosts = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
+    assert hosts
+    assert all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
+    address = ray.get_runtime_context().gcs_address
+    stranger = subprocess.run(
+        [sys.executable, "-c", f"import ray; ray.init({address!r})"],
+        env=os.environ | {"RAY_AUTH_TOKEN": "wrong"},
+        capture_output=True,
+        text=True,
+    )
+    assert "AuthenticationError" in stranger.stderr
+
+
+def test_results_equal_grounds_in_the_manifests_order(job, videos, tiny, tmp_path):
+    rows = [(video, query) for query in ("bars", "red", "bars") for video in videos[:3]]
+    summary, results = job(rows, method="refined")
+    with Grounder(**tiny) as grounder:
+        expected = grounder.ground_many((tmp_path / video, query) for video, query in rows)
+    for result, truth, (video, _) in zip(results, expected, rows, strict=True):
+        assert result == truth.model_dump() | {"video": video, "extra": {}}
+    assert len(committed(job.out)) == 6  # a repeated row is computed once
+    assert (summary.rows, summary.videos, summary.routes.total()) == (9, 3, 9)
+    assert set(summary.stage_seconds) == {"decode", "embed", "keyframes", "model"}
+
+
+def test_a_later_run_does_only_what_is_new_or_changed(job, videos, tmp_path):
+    rows = [(video, "bars") for video in videos[:4]]
+    job(rows, limit=3)
+    write_numbered(tmp_path / "1.mp4", 20)
+    rows = [("5.mp4", "put first"), *rows[:2], ("2.mp4", "edited"), rows[3]]
+    summary, results = job(rows, cache_size="1GB")
+    assert summary.rows_to_do == 4
+    assert [(r["id"], r["query"], r["duration_seconds"]) for r in results] == [
+        *[("1", "put first", 7), ("2", "bars", 2), ("3", "bars", 20)],
+        *[("4", "edited", 4), ("5", "bars", 5)],
+    ]
+    summary, results = job(rows, top_k=2)
+    assert (summary.rows_to_do, len(results[2]["moments"])) == (5, 2)
+
+
+def test_bad_videos_fail_only_their_own_rows_and_can_be_retried(job, videos, tmp_path):
+    (tmp_path / "corrupt.mp4").write_bytes(b"not a video")
+    write_numbered(tmp_path / "hang.mp4", 3000, fps=3)
+    rows = [(name, "bars") for name in ("hang.mp4", "gone.mp4", "0.mp4", "corrupt.mp4")]
+    rows.append(("0.mp4", ""))
+    freezing = partial(AsyncGrounder, observer=DecoderFreezer(os.getpid()))
+    summary, results = job(rows, grounder=freezing, decoder_stall_seconds=3)
+    expected = ["decoder_failed", "video_not_found", None, "unreadable_video", "invalid_query"]
+    assert (codes(results), summary.failed) == (expected, 4)
+    summary, results = job(rows, retry_failed=True)
+    assert (codes(results), summary.rows_to_do) == ([None, *expected[1:]], 2)
+
+
+@pytest.mark.parametrize("actor", ["EngineActor", "DecodeActor"])
+def test_a_killed_actor_is_replaced_and_its_rows_are_redone(job, videos, actor):
+    def kill():
+        [process] = descendants(os.getpid(), f"ray::{actor}")
+        process.kill()
+
+    summary, results = job([(video, "bars") for video in videos], observer=Once(kill))
+    assert [result["duration_seconds"] for result in results] == list(range(2, 14))
+    assert len(committed(job.out)) == 12
+    assert summary.restarts == (actor == "EngineActor")
+
+
+def test_a_row_that_kills_every_engine_fails_alone(job, videos):
+    rows = [("0.mp4", "bars"), ("1.mp4", "poison"), ("2.mp4", "bars")]
+    summary, results = job(rows, grounder=CrashingGrounder)
+    assert codes(results) == [None, "engine_failed", None]
+    assert summary.restarts <= 3
+
+
+def test_an_engine_that_never_starts_stops_the_job(job, videos):
+    with pytest.raises(JobError, match=r"4 times in a row.*out of memory"):
+        job([("0.mp4", "bars")], grounder=UnstartableGrounder)
+
+
+def test_a_bad_model_is_refused_not_retried(job, videos):
+    with pytest.raises(ModelError, match="no/such/folder"):
+        job([("0.mp4", "bars")], encoder="./no/such/folder")
+
+
+def test_a_run_where_nearly_everything_fails_stops_early(job, tmp_path):
+    for n in range(300):
+        (tmp_path / f"{n}.mp4").write_text("not a video")
+    with pytest.raises(JobError, match=r"most with unreadable_video .*is not a video file"):
+        job([(f"{n}.mp4", "bars") for n in range(300)])
+    assert 20 <= len(committed(job.out)) < 100
+
+
+def test_a_second_run_on_one_output_is_refused(job, videos):
+    def second_run():
+        with pytest.raises(OutputError, match="another run is writing"):
+            job([("0.mp4", "bars")])
+
+    assert codes(job([("0.mp4", "bars")], observer=Once(second_run))[1]) == [None]
+
+
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(job, videos, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    rows = [(video, "bars") for video in videos]
+    _, before = job(rows[:2])
+    with monkeypatch.context() as patch, pytest.raises(StorageError, match="No space left"):
+        job(rows, observer=Once(lambda: patch.setattr(os, "fsync", full)))
+    assert read_results(job.out) == before
+    summary, results = job(rows)
+    assert (summary.rows_to_do, codes(results)) == (10, [None] * 12)

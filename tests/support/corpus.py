@@ -1,0 +1,68 @@
+"""Manifests for bulk jobs, and engines with a fault built in."""
+
+import csv
+import json
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from dart_vtg import AsyncGrounder, Observer
+
+
+def write_manifest(path, rows, columns=("video", "query")):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([columns, *rows])
+    return path
+
+
+def read_results(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def committed(out):
+    parts = sorted(Path(f"{out}.parts").glob("*.jsonl"))
+    return [record for part in parts for record in read_results(part)]
+
+
+def descendants(pid, title):
+    found = []
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if title in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+class CrashingGrounder(AsyncGrounder):
+    """Its process dies on the query "poison"."""
+
+    async def ground_many(self, pairs):
+        if any(query == "poison" for _, query in pairs):
+            os._exit(1)
+        return await super().ground_many(pairs)
+
+
+class UnstartableGrounder(AsyncGrounder):
+    async def start(self):
+        raise MemoryError("out of memory")
+
+    async def describe(self):
+        from dart_vtg.presets import Setup
+
+        return Setup(*"abcdefghi")
+
+
+class DecoderFreezer(Observer):
+    """Stops the decoder process, among a driver's descendants, that is scanning hang.mp4."""
+
+    def __init__(self, driver_pid):
+        self._driver_pid = driver_pid
+
+    def embedding(self, video, *_):
+        if video.endswith("hang.mp4"):
+            for process in descendants(self._driver_pid, "video.worker"):
+                if any(file.path == video for file in process.open_files()):
+                    process.send_signal(signal.SIGSTOP)
