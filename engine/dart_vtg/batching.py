@@ -1,6 +1,7 @@
 """Model stages: each batches whatever is waiting, and all take turns on one thread."""
 
 import asyncio
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
@@ -64,12 +65,14 @@ class Batcher(Generic[Item, Result]):
             with self._compute.clock.busy(self._stage):
                 results = await self._compute.run(self._process, [item for item, _ in batch])
         except Exception as error:
-            if len(batch) > 1:  # find the bad item by halving, so that it fails alone
-                await self._run(batch[: len(batch) // 2])
-                await self._run(batch[len(batch) // 2 :])
-            elif not batch[0][1].done():
+            if len(batch) == 1 and not batch[0][1].done():
                 batch[0][1].set_exception(error)
+            traceback.clear_frames(error.__traceback__)  # they hold the batch's tensors
+        else:
+            for (_, future), result in zip(batch, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
             return
-        for (_, future), result in zip(batch, results, strict=True):
-            if not future.done():
-                future.set_result(result)
+        # Halving finds a bad item, so that it fails alone, or a batch that fits in memory.
+        await self._run(batch[: len(batch) // 2])
+        await self._run(batch[len(batch) // 2 :])

@@ -68,6 +68,7 @@ class Loader:
             frames = VllmFrames(self.model, chat, self.device, compute)
             return VllmServer(self._served, chat, frames, compute.clock)
         if self.choice.backend == "transformers":
+            self.device.cap_memory(settings.gpu_memory_fraction)
             return TransformersEngine.load(self.model, chat, self.device, compute)
         options = {
             "tensor_parallel_size": settings.tensor_parallel,

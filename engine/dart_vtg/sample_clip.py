@@ -1,5 +1,6 @@
 """Clips with known answers: scikit-image's photographs, panned, and cut at given times."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -44,3 +45,8 @@ def _pan(name: str, frame_count: int) -> Iterator[Image.Image]:
         left = (canvas.width - _WIDTH) * frame // frame_count
         top = (canvas.height - _HEIGHT) * frame // frame_count
         yield canvas.crop((left, top, left + _WIDTH, top + _HEIGHT))
+
+
+if __name__ == "__main__":
+    write_clip(Path(sys.argv[1]), [("coffee", 4), ("chelsea", 3), ("astronaut", 4), ("rocket", 5)])
+    print(f"{sys.argv[1]}: coffee 0-4 s, a cat 4-7 s, an astronaut 7-11 s, a rocket 11-16 s")

@@ -33,7 +33,7 @@ def analyse(
     """
     pieces: list[list[VideoAnalysis]] = [[] for _ in videos]
     for chunk in split_into_chunks(videos, settings):
-        selection = (select or _select)(chunk, settings)
+        selection = (select or select_on_device)(chunk, settings)
         entropy = chunk_entropy(chunk, selection, settings)
         start = 0
         for position, video in zip(chunk.positions, chunk.videos, strict=True):
@@ -46,7 +46,7 @@ def analyse(
     return [_join(parts) for parts in pieces]
 
 
-def _select(chunk: Chunk, settings: KernelSettings) -> Selection:
+def select_on_device(chunk: Chunk, settings: KernelSettings) -> Selection:
     features = chunk.videos[0].features
     if module_of(features) is np or features.dtype == np.float64:
         return select_with_arrays(chunk, settings)

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from dart_vtg import AsyncGrounder, Observer
+from dart_vtg.presets import Setup
 
 
 def write_manifest(path, rows, columns=("video", "query")):
@@ -50,9 +51,7 @@ class UnstartableGrounder(AsyncGrounder):
         raise MemoryError("out of memory")
 
     async def describe(self):
-        from dart_vtg.presets import Setup
-
-        return Setup(*"abcdefghi")
+        return Setup("small", "similarity", "encoder", "1", None, None, None, "CPU", "float32")
 
 
 class DecoderFreezer(Observer):

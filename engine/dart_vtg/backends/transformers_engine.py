@@ -18,13 +18,14 @@ from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
 from dart_vtg.video.messages import Pixels
 
-_BATCH = 8
+_GPU_BATCH, _CPU_BATCH = 32, 8
 
 
 class TransformersEngine:
-    def __init__(self, model: Any, chat: Chat, compute: Compute, max_batch: int = _BATCH) -> None:
+    def __init__(self, model: Any, chat: Chat, compute: Compute) -> None:
         self.chat, self.context_tokens = chat, chat.context_tokens
         self._model = model
+        max_batch = _GPU_BATCH if model.device.type == "cuda" else _CPU_BATCH
         # Fast and slow requests are batched apart: a batch lasts as long as its longest answer.
         self._batchers: dict[int, Batcher[Job, Answer]] = defaultdict(
             lambda: Batcher(compute, "model", self._generate, max_batch)

@@ -10,12 +10,13 @@ import torch
 from numpy.typing import NDArray
 
 from dart_kernels import KernelSettings, VideoQueries, analyse
-from dart_vtg.embeddings import EmbeddedVideo
 from dart_vtg.models.device import Device
+from dart_vtg.spans import Timeline
 
 
 class WindowQuery(NamedTuple):
-    video: EmbeddedVideo
+    features: torch.Tensor  # the whole video's
+    timeline: Timeline
     window: range
     feature: torch.Tensor
 
@@ -44,7 +45,7 @@ class Analyser:
     def __call__(self, queries: list[WindowQuery]) -> list[Analysis]:
         groups = defaultdict(list)
         for position, query in enumerate(queries):
-            groups[query.video, query.window].append(position)
+            groups[query.timeline, query.window].append(position)
         results = {}
         with self._allocator():
             inputs = [self._inputs([queries[i] for i in group]) for group in groups.values()]
@@ -59,10 +60,10 @@ class Analyser:
         return nullcontext() if self._xp is np else self._xp.cuda.using_allocator(self._pool.malloc)
 
     def _inputs(self, queries: list[WindowQuery]) -> VideoQueries:
-        video, window, _ = queries[0]
+        all_features, timeline, window, _ = queries[0]
         samples = slice(window.start, window.stop, window.step)
         features, texts = (
             self._xp.from_dlpack(tensor.to(self._where).contiguous())
-            for tensor in (video.features[samples], torch.stack([q.feature for q in queries]))
+            for tensor in (all_features[samples], torch.stack([q.feature for q in queries]))
         )
-        return VideoQueries(features, video.timeline.times_seconds[samples], texts)
+        return VideoQueries(features, timeline.times_seconds[samples], texts)

@@ -35,7 +35,7 @@ class Planner:
     ) -> Plan:
         settings = self._settings
         picks, entropy, relevance = await self._analyser.submit(
-            WindowQuery(video, window, query.feature)
+            WindowQuery(video.features, video.timeline, window, query.feature)
         )
         route = Route.SLOW if entropy > settings.entropy_threshold else Route.FAST
         if self._selector or self._router:

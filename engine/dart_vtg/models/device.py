@@ -32,6 +32,10 @@ class Device:
     def gpu_memory_bytes(self) -> int:
         return torch.cuda.get_device_properties(self.where).total_memory if self.is_gpu else 0
 
+    def cap_memory(self, fraction: float) -> None:
+        if self.is_gpu:
+            torch.cuda.set_per_process_memory_fraction(float(fraction))
+
     @property
     def name(self) -> str:
         return torch.cuda.get_device_name(self.where) if self.is_gpu else "CPU"

@@ -2,12 +2,10 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import fields
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from dart_launch.corpus import storage
@@ -39,28 +37,31 @@ def ground_corpus(
     job, settings = JobOptions(**own), Settings.resolve(settings, **options)
     name, out_name = os.fspath(manifest), os.fspath(out)
     write = writer_for(out_name)
-    with tempfile.TemporaryDirectory(prefix="dart-job-") as scratch:
-        ledger = Ledger(locate(out_name), out_name, Path(scratch))
-        try:
-            with closing(Worklist(Path(scratch))) as worklist:
-                ledger.check_output()
-                summary = _read_input(name, worklist, settings, job)
-                with nullcontext() if job.dry_run else ledger.opened():
-                    if summary.failed < summary.rows:
-                        from dart_launch.corpus.run import Run  # Ray is slow to import
+    ledger = Ledger(locate(out_name), out_name)
+    ledger.check_output()
+    with _scratch_worklist() as worklist:
+        summary = _read_input(name, worklist, settings, job)
+        with nullcontext() if job.dry_run else ledger.opened():
+            if summary.failed < summary.rows:
+                from dart_launch.corpus.run import Run  # Ray is slow to import
 
-                        Run(
-                            worklist, ledger, settings, job, summary, observer or JobObserver()
-                        ).on_ray()
-                    if not job.dry_run:
-                        records = _counted(worklist.records(), summary)
-                        ledger.publish(lambda path: write(path, records, worklist.extra_samples))
-                return summary
-        except sqlite3.OperationalError as error:
-            raise StorageError(
-                f"the scratch space in {tempfile.gettempdir()} failed: {error}; "
-                "finished rows are kept, so free it or set TMPDIR and run the same command again"
-            ) from error
+                Run(worklist, ledger, settings, job, summary, observer or JobObserver()).on_ray()
+            if not job.dry_run:
+                records = _counted(worklist.records(), summary)
+                ledger.publish(lambda path: write(path, records, worklist.extra_samples))
+    return summary
+
+
+@contextmanager
+def _scratch_worklist() -> Iterator[Worklist]:
+    try:
+        with closing(Worklist()) as worklist:
+            yield worklist
+    except sqlite3.OperationalError as error:
+        raise StorageError(
+            f"the job's temporary database failed: {error}; finished rows are kept, "
+            "so free space or set TMPDIR, and run the same command again"
+        ) from error
 
 
 def _read_input(name: str, worklist: Worklist, settings: Settings, job: JobOptions) -> Summary:

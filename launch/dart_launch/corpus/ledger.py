@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -26,12 +27,12 @@ _PARTS_READ_AT_ONCE = 16
 class Ledger:
     """Files are only added, each whole and under a name of its own, so no two runs collide."""
 
-    def __init__(self, out: str, name: str, scratch: Path) -> None:
+    def __init__(self, out: str, name: str) -> None:
         self._out, self._name = out, name
         self._folder = f"{out}.parts"
         self._files = storage.file_system(out)
         # A rename is atomic only within one file system.
-        self._staging = scratch if storage.is_remote(out) else Path(self._folder)
+        self._staging = Path(tempfile.gettempdir() if storage.is_remote(out) else self._folder)
 
     @contextmanager
     def opened(self) -> Iterator[None]:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby, islice
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -57,8 +56,9 @@ class Stored(NamedTuple):
 
 
 class Worklist:
-    def __init__(self, folder: Path) -> None:
-        self._db = sqlite3.connect(folder / "worklist.db", check_same_thread=False)
+    def __init__(self) -> None:
+        # With no name it is a file in TMPDIR that is gone even after a kill.
+        self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
         # For each of the manifest's other columns, a value of each type that it holds.
         self.extra_samples: dict[str, dict[type, Any]] = {}

@@ -30,8 +30,11 @@ def test_killed_batch_resumes_without_repeating_rows(tmp_path, videos, tiny):
             assert driver.poll() is None
             time.sleep(0.02)
         started = descendants(driver.pid, "")
+        agents = descendants(driver.pid, "Agent")
         driver.kill()
-    _, alive = psutil.wait_procs(started, timeout=60)
+    for agent in agents:  # Ray's own, which would take a minute to give up
+        agent.kill()
+    _, alive = psutil.wait_procs(started, timeout=30)
     assert [process for process in alive if process.status() != "zombie"] == []
     done_before = len(committed(out))
     assert 0 < done_before < len(rows)
@@ -74,10 +77,9 @@ def test_a_two_node_cluster_that_loses_its_worker_finishes(tmp_path, videos, qui
         private_ray(Path(home)),
     ):
         monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", sink)
+        monkeypatch.setenv("RAY_TMPDIR", home)
         node = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 2**27}
-        cluster = Cluster(
-            True, head_node_args=node | {"include_dashboard": False, "temp_dir": home}
-        )
+        cluster = Cluster(True, head_node_args=node | {"include_dashboard": False})
         try:
             cluster.add_node(**node)
             options = {"ray_address": cluster.address, "observer": NodeRemover()}

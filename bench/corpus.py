@@ -1,0 +1,118 @@
+"""The bulk job's own cost.
+
+python -m bench.corpus scale            instant models: rows a second, and the driver's memory
+python -m bench.corpus parity MANIFEST  real models: the job beside the library, caches cold
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from dart_launch.corpus import ground_corpus
+from dart_launch.corpus.manifest import read_manifest
+from dart_vtg import Grounder
+
+# The engine, the rows and the rows for each video.
+SCALES = [
+    ("InstantAnswers", 100_000, 3),
+    ("InstantAnswers", 100_000, 10),
+    ("InstantAnswers", 1_000_000, 10),
+    ("InstantModels", 100_000, 1000),
+]
+
+
+class Named:
+    """Imports the engine where it is called, so that the driver stays as it is for users."""
+
+    def __init__(self, name):
+        self._name = name
+
+    def __call__(self, *arguments, **options):
+        from bench import instant
+
+        return getattr(instant, self._name)(*arguments, **options)
+
+
+def write_corpus(folder, rows, rows_per_video, needs_content):
+    from dart_vtg.sample_clip import write_clip
+
+    count = rows // rows_per_video
+    content = write_clip(folder / "a.mp4", [("coffee", 30)]).read_bytes() if needs_content else b""
+    for number in range(count):
+        (folder / f"{number}.mp4").write_bytes(content + number.to_bytes(4))  # no two alike
+    chance = random.Random(0)
+    with (folder / "manifest.csv").open("w") as manifest:
+        manifest.write("video,query,note\n")
+        for row in range(rows):
+            manifest.write(
+                f"{chance.randrange(count)}.mp4,a person opens door number {row},{row}\n"
+            )
+    return folder / "manifest.csv"
+
+
+def run_at_scale(engine, rows, rows_per_video):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        manifest = write_corpus(folder, rows, rows_per_video, engine == "InstantModels")
+        options = {"grounder": Named(engine), "method": "similarity", "cache_dir": folder}
+        start = time.perf_counter()
+        summary = ground_corpus(manifest, folder / "results.jsonl", **options)
+        seconds = time.perf_counter() - start
+        ground_corpus(manifest, folder / "results.jsonl", **options)
+        rerun_seconds = time.perf_counter() - start - seconds
+    assert (summary.rows, summary.failed) == (rows, 0), summary
+    return {
+        "engine": engine,
+        "rows": rows,
+        "rows_per_video": rows_per_video,
+        "rows_per_second_working": round(rows / summary.working_seconds),
+        "rows_per_second_whole_call": round(rows / seconds),
+        "seconds_with_nothing_to_do": round(rerun_seconds, 1),
+        "driver_peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000,
+    }
+
+
+def run_library(manifest):
+    rows = list(read_manifest(str(manifest), manifest.name))
+    with tempfile.TemporaryDirectory() as cache, Grounder(cache_dir=cache) as grounder:
+        start = time.perf_counter()
+        grounder.ground_many((manifest.parent / row.video, row.query) for row in rows)
+        return len(rows) / (time.perf_counter() - start)
+
+
+def run_job(manifest):
+    with tempfile.TemporaryDirectory() as folder:
+        summary = ground_corpus(manifest, f"{folder}/results.jsonl", cache_dir=folder)
+    return summary.rows / summary.working_seconds
+
+
+def in_own_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("what", choices=["scale", "parity"])
+    parser.add_argument("manifest", nargs="?", type=Path)
+    arguments = parser.parse_args()
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
+    if arguments.what == "scale":
+        for scale in SCALES:
+            print(json.dumps(in_own_process(run_at_scale, *scale)), flush=True)
+    else:
+        library, job = (in_own_process(run, arguments.manifest) for run in (run_library, run_job))
+        print(json.dumps({"library_rows_per_second": library, "job_over_library": job / library}))
+
+
+if __name__ == "__main__":
+    main()
