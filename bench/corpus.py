@@ -115,4 +115,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    from bench import corpus  # by name, so that Ray's workers can import `Named`
+
+    corpus.main()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cached_property
 
 from pydantic_core import to_json
 
@@ -24,7 +25,12 @@ class EngineActor:
         # Ray sets one thread for an actor that reserves less than a CPU.
         os.environ.update(environment, OMP_NUM_THREADS=str(placement.threads_per_engine))
         decoders = RayDecoders(placement.decode_actors_per_engine, settings, environment)
-        self._grounder = grounder(settings, decoders=decoders)
+        self._make_grounder = lambda: grounder(settings, decoders=decoders)
+
+    @cached_property
+    def _grounder(self) -> AsyncGrounder:
+        """Not made in `__init__`, whose errors Ray reports only as a dead actor."""
+        return self._make_grounder()
 
     async def describe(self) -> Setup:
         return await self._grounder.describe()

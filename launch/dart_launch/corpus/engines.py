@@ -85,4 +85,5 @@ async def _result(call: Any) -> Any:
             f"the engine failed: {type(cause).__name__}: {first_line(cause)}"
         ) from error
     except RayError as error:
-        raise EngineError(f"the engine's actor was lost: {first_line(error)}") from error
+        reason = str(error).strip().rpartition("\n")[2]  # Ray ends with the cause
+        raise EngineError(f"the engine's actor was lost: {reason[:300]}") from error
