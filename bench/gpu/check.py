@@ -34,7 +34,7 @@ def gpu_steps():
     import cupy
 
     device = Device.choose("cuda")
-    tests = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/kernels"]
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/kernels/test_fused.py"]
     steps = {
         "tests": partial(command, *tests, timeout_seconds=120),
         "memcheck": partial(sanitizer, "memcheck"),

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from dart_vtg.grounder import AsyncGrounder
     from dart_vtg.hooks import Candidates, Observer
     from dart_vtg.paths.prompts import Prompts
-    from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
+    from dart_vtg.questions import VideoFile
+    from dart_vtg.results import Grounding, Illustration, Keyframe, Moment, Role, Route
     from dart_vtg.settings import Settings
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Grounder",
     "Grounding",
     "GroundingError",
+    "Illustration",
     "InputError",
     "Keyframe",
     "Moment",
@@ -28,6 +30,7 @@ __all__ = [
     "Role",
     "Route",
     "Settings",
+    "VideoFile",
 ]
 
 

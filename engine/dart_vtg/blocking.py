@@ -2,7 +2,6 @@
 
 import asyncio
 import atexit
-import os
 import threading
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, Self, TypeVar
@@ -10,7 +9,8 @@ from typing import Any, Self, TypeVar
 from dart_vtg.errors import EngineError
 from dart_vtg.grounder import AsyncGrounder
 from dart_vtg.presets import Setup
-from dart_vtg.results import Grounding
+from dart_vtg.questions import VideoPath
+from dart_vtg.results import Grounding, Illustration
 from dart_vtg.settings import Method, Settings
 from dart_vtg.stage_clock import Stage
 
@@ -25,7 +25,6 @@ class Grounder:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="dart-vtg", daemon=True)
         self._thread.start()
-        atexit.register(self.close)
 
     def __enter__(self) -> Self:
         try:
@@ -55,7 +54,7 @@ class Grounder:
 
     def ground(
         self,
-        video: str | os.PathLike[str],
+        video: VideoPath,
         query: str,
         *,
         top_k: int | None = None,
@@ -66,7 +65,7 @@ class Grounder:
 
     def ground_many(
         self,
-        pairs: Iterable[tuple[str | os.PathLike[str], str]],
+        pairs: Iterable[tuple[VideoPath, str]],
         *,
         top_k: int | None = None,
         method: Method | None = None,
@@ -77,11 +76,16 @@ class Grounder:
             self._engine.ground_many(list(pairs), top_k=top_k, method=method, on_result=on_result)
         )
 
+    def illustrate(
+        self, video: VideoPath, result: Grounding, *, method: Method | None = None
+    ) -> Illustration:
+        return self._run(self._engine.illustrate(video, result, method=method))
+
     def close(self) -> None:
         if self._loop.is_closed():
             return
-        atexit.unregister(self.close)
         self._run(self._engine.aclose())
+        atexit.unregister(self.close)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -95,3 +99,6 @@ class Grounder:
             return future.result()
         finally:
             future.cancel()  # after Ctrl-C, the work stops too
+            # Last, so that it runs before multiprocessing's handler, which waits for vLLM.
+            atexit.unregister(self.close)
+            atexit.register(self.close)

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from dart_vtg.batching import Batcher, Compute
 from dart_vtg.cache import CacheEntry, EmbeddingCache
+from dart_vtg.errors import VideoChangedError, VideoNotFoundError
 from dart_vtg.hooks import Observer
 from dart_vtg.models.encoder import Encoder
 from dart_vtg.shared_work import SharedWork
@@ -23,7 +25,10 @@ from dart_vtg.video.messages import Decoders, FrameId, Pixels, Samples, ScanEnd,
 
 logger = logging.getLogger(__name__)
 
+_Groups: TypeAlias = dict[tuple[FrameId, ...], NDArray[np.float32]]
+
 _KEPT_BYTES = 256 * 2**20
+_UNFINISHED_BYTES = 2**30
 # The features of a longer video stay on the host, and only its windows go to the GPU.
 _DEVICE_BYTES_PER_VIDEO = 32 * 2**20
 # Scan messages of 16 frames in a batch. A CPU is already saturated by one.
@@ -66,18 +71,31 @@ class Embeddings:
         self._kept: LRUCache[str, EmbeddedVideo] = LRUCache(
             _KEPT_BYTES, lambda video: min(video.features.nbytes, _KEPT_BYTES)
         )
+        # The features of scans that were cut off, by the frames of each message.
+        self._unfinished: LRUCache[str, _Groups] = LRUCache(
+            _UNFINISHED_BYTES,
+            lambda groups: min(sum(g.nbytes for g in groups.values()), _UNFINISHED_BYTES),
+        )
         self._loading: SharedWork[EmbeddedVideo] = SharedWork()
 
     async def of(self, video: Video) -> EmbeddedVideo:
         source = video.source
         recipe = (video.digest, source.decoder, source.sample_fps, self._encoder.signature)
         key = hashlib.sha256(repr(recipe).encode()).hexdigest()
-        return self._kept.get(key) or await self._loading.join(key, lambda: self._load(video, key))
+        if embedded := self._kept.get(key):
+            self._observer.found_features(source.name, "memory")
+            return embedded
+        try:
+            return await self._loading.join(key, lambda: self._load(video, key))
+        except (VideoChangedError, VideoNotFoundError):
+            # The scan may have been of another caller's copy, which has since gone.
+            return await self._loading.join((key, source), lambda: self._load(video, key))
 
     async def _load(self, video: Video, key: str) -> EmbeddedVideo:
         entry = await asyncio.to_thread(self._cache.read, key)
+        self._observer.found_features(video.source.name, "disk" if entry else "scan")
         if entry is None:
-            entry = await self._scan(video)
+            entry = await self._scan(video, key)
             try:
                 await asyncio.to_thread(self._cache.write, key, entry)
             except OSError as error:
@@ -93,20 +111,26 @@ class Embeddings:
         )
         return embedded
 
-    async def _scan(self, video: Video) -> CacheEntry:
+    async def _scan(self, video: Video, key: str) -> CacheEntry:
+        groups = self._unfinished.pop(key, {})
         features, frame_ids, times = [], [], []
-        async with aclosing(self._decoders.scan(video, self._encoder.frame_size)) as scan:
-            while message := await self._next(scan):
-                if isinstance(message, ScanEnd):
-                    end = message
-                    continue
-                repeats = [len(samples) for samples in message.times_seconds]
-                features.append(
-                    (await self._batcher.submit(message.pixels)).repeat(repeats, axis=0)
-                )
-                frame_ids.append(np.array(message.frame_ids, np.int64).repeat(repeats, axis=0))
-                times.append(np.concatenate(message.times_seconds))
-                self._observer.embedding(video.source.name, times[-1][-1], video.stated_seconds)
+        try:
+            async with aclosing(self._decoders.scan(video, self._encoder.frame_size)) as scan:
+                while message := await self._next(scan):
+                    if isinstance(message, ScanEnd):
+                        end = message
+                        continue
+                    if (ids := tuple(message.frame_ids)) not in groups:
+                        groups[ids] = await self._batcher.submit(message.pixels)
+                    repeats = [len(samples) for samples in message.times_seconds]
+                    features.append(groups[ids].repeat(repeats, axis=0))
+                    frame_ids.append(np.array(ids, np.int64).repeat(repeats, axis=0))
+                    times.append(np.concatenate(message.times_seconds))
+                    self._observer.embedding(video.source.name, times[-1][-1], video.stated_seconds)
+        except BaseException:
+            if groups:  # a caller who comes back pays again only for the decoding
+                self._unfinished[key] = groups
+            raise
         return CacheEntry(
             np.concatenate(features), np.concatenate(times), np.concatenate(frame_ids), *end
         )

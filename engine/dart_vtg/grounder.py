@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from dart_vtg.batching import Compute
 from dart_vtg.concurrency import for_each
@@ -23,8 +22,8 @@ from dart_vtg.errors import (
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
 from dart_vtg.paths.prompts import Prompts
 from dart_vtg.presets import Setup
-from dart_vtg.questions import Question, check_paper_length, check_query
-from dart_vtg.results import Grounding
+from dart_vtg.questions import Question, VideoFile, VideoPath, check_paper_length, check_query
+from dart_vtg.results import Grounding, Illustration
 from dart_vtg.settings import Method, Settings
 from dart_vtg.stage_clock import Stage
 from dart_vtg.video.messages import Decoders, Source, locate
@@ -37,7 +36,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-VideoPath: TypeAlias = str | os.PathLike[str]
 Item = TypeVar("Item")
 
 # What fails a row and lets the rest go on.
@@ -92,6 +90,11 @@ class AsyncGrounder:
         """How long each stage has been busy. Stages overlap."""
         return self._compute.clock.seconds
 
+    @property
+    def steps_done(self) -> int:
+        """Rises for as long as any stage gets anywhere."""
+        return self._compute.clock.steps
+
     async def describe(self) -> Setup:
         """The models, their revisions, the back end and the device, without loading any."""
         return (await self._until_closed(self._loader())).setup
@@ -143,6 +146,23 @@ class AsyncGrounder:
         )
         return [results[question.id] for question in questions]
 
+    async def illustrate(
+        self, video: VideoPath, result: Grounding, *, method: Method | None = None
+    ) -> Illustration:
+        """The curve and the thumbnails behind a result of this video."""
+
+        async def draw() -> Illustration:
+            known = await self._decoders.identify(self._source(VideoFile.of(video)))
+            pipeline = await self._pipeline()
+            return await pipeline.illustrate(known, result, method or self.settings.default_method)
+
+        return await self._until_closed(draw())
+
+    async def check_health(self) -> None:
+        """Raises `EngineError` if the language model's engine has died or cannot be reached."""
+        if self._backend:
+            await self._backend.check_health()
+
     async def aclose(self) -> None:
         """Ends the calls in progress, the decoders and the back end."""
         if self._is_closed:
@@ -168,7 +188,9 @@ class AsyncGrounder:
                 f"method {method} needs a language model, and with method similarity none is loaded"
             )
         return [
-            Question(str(number), os.fspath(video), query, settings.default_method, settings.top_k)
+            Question(
+                str(number), VideoFile.of(video), query, settings.default_method, settings.top_k
+            )
             for number, (video, query) in enumerate(pairs, 1)
         ]
 
@@ -187,7 +209,7 @@ class AsyncGrounder:
             except _ROW_ERRORS as error:
                 if isinstance(error, DecoderError | VideoError):
                     video_error = error
-                keep(Grounding.failed(question.id, question.video, str(question.query), error))
+                keep(Grounding.failed(question.id, question.video.name, str(question.query), error))
 
         await for_each(questions, _QUERIES_PER_VIDEO, answer)
 
@@ -197,11 +219,11 @@ class AsyncGrounder:
         check_paper_length(question, video.stated_seconds, self.settings)
         return await (await self._pipeline()).ground(video, question)
 
-    def _source(self, name: str) -> Source:
+    def _source(self, video: VideoFile) -> Source:
         settings = self.settings
         return Source(
-            locate(name),
-            name,
+            locate(video.path),
+            video.name,
             settings.decoder,
             settings.sample_fps,
             settings.max_video_seconds,

@@ -1,7 +1,7 @@
 """Where a caller's own code plugs in."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,9 @@ class Observer:
 
     def loaded(self) -> None:
         """They are ready."""
+
+    def found_features(self, video: str, origin: Literal["memory", "disk", "scan"]) -> None:
+        """A video's features came from here. Queries that shared a load or scan count once."""
 
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
         """More of a video has been embedded. Not called for a video that is in the cache."""

@@ -9,15 +9,16 @@ from dart_vtg.cache import EmbeddingCache
 from dart_vtg.embeddings import EmbeddedVideo, Embeddings
 from dart_vtg.evidence import Ranker, joined
 from dart_vtg.hooks import Hooks
+from dart_vtg.illustration import THUMBNAIL_SIZE, illustration, samples_to_show
 from dart_vtg.keyframes.planner import Plan, Planner
 from dart_vtg.keyframes.windows import window_around
 from dart_vtg.models.encoder import Encoder
 from dart_vtg.paths.reader import Outcome, Reader, Shot
 from dart_vtg.questions import Question, check_paper_length
-from dart_vtg.results import Grounding, Route, printable
-from dart_vtg.scoring import Scorer
-from dart_vtg.settings import Settings
-from dart_vtg.spans import smooth
+from dart_vtg.results import Grounding, Illustration, Route, printable
+from dart_vtg.scoring import ScoredQuery, Scorer
+from dart_vtg.settings import Method, Settings
+from dart_vtg.spans import Curve, smooth
 from dart_vtg.video.frame_store import FrameStore
 from dart_vtg.video.messages import Decoders, Video
 
@@ -42,6 +43,7 @@ class Pipeline:
         self._scorer = Batcher(compute, "embed", Scorer(models.encoder), _QUERIES_PER_BATCH)
         self._planner = Planner(settings, models.encoder.device, compute, hooks)
         self._ranker = Ranker(settings)
+        self._thumbnails = FrameStore(decoders, THUMBNAIL_SIZE, compute.clock)
         if backend := models.backend:
             self._frames = FrameStore(decoders, backend.chat.frame_size, compute.clock)
             self._reader = Reader(backend, hooks.prompts, settings.max_answer_tokens)
@@ -54,11 +56,10 @@ class Pipeline:
         timeline = embedded.timeline
         check_paper_length(question, timeline.duration_seconds, settings)
         query = await self._scorer.submit((embedded, question.query))
-        cuts = embedded.cuts(settings.cut_similarity) if method == "refined" else None
-        curve = smooth(query.similarity, settings.smoothing_seconds * timeline.fps, cuts)
+        curve = self._curve(embedded, query, method)
         result = Grounding(
             id=question.id,
-            video=printable(question.video),
+            video=printable(question.video.name),
             query=question.query,
             duration_seconds=round(timeline.duration_seconds, 3),
             warnings=embedded.warnings + query.warnings,
@@ -83,6 +84,19 @@ class Pipeline:
             model_span, result.found = None, self._ranker.is_found(curve)
         result.moments = self._ranker.moments(curve, timeline, question.top_k, model_span)
         return result
+
+    async def illustrate(self, video: Video, result: Grounding, method: Method) -> Illustration:
+        embedded = await self._embeddings.of(video)
+        curve = self._curve(embedded, await self._scorer.submit((embedded, result.query)), method)
+        samples = samples_to_show(result, embedded.timeline)
+        frames = await self._thumbnails.get(video, list(map(embedded.frame_id, samples)))
+        pictures = {sample: frame.pixels for sample, frame in zip(samples, frames, strict=True)}
+        return await asyncio.to_thread(illustration, curve, embedded.timeline, pictures)
+
+    def _curve(self, embedded: EmbeddedVideo, query: ScoredQuery, method: Method) -> Curve:
+        cuts = embedded.cuts(self._settings.cut_similarity) if method == "refined" else None
+        sigma_samples = self._settings.smoothing_seconds * embedded.timeline.fps
+        return smooth(query.similarity, sigma_samples, cuts)
 
     async def _read(self, video: Video, embedded: EmbeddedVideo, query: str, plan: Plan) -> Outcome:
         times = [keyframe.time_seconds for keyframe in plan.keyframes.values()]

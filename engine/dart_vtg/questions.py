@@ -1,15 +1,32 @@
 """One query about one video, and the checks that need no model."""
 
-from typing import NamedTuple
+import os
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 from dart_vtg.errors import LimitError, QueryError
 from dart_vtg.results import printable
 from dart_vtg.settings import Method, Settings
 
 
+@dataclass(frozen=True)
+class VideoFile:
+    """A path, and the name to give it in results and errors."""
+
+    path: str
+    name: str
+
+    @classmethod
+    def of(cls, video: "VideoPath") -> "VideoFile":
+        return video if isinstance(video, VideoFile) else cls(os.fspath(video), os.fspath(video))
+
+
+VideoPath: TypeAlias = str | os.PathLike[str] | VideoFile
+
+
 class Question(NamedTuple):
     id: str
-    video: str
+    video: VideoFile
     query: str
     method: Method
     top_k: int
@@ -32,7 +49,7 @@ def check_query(query: object, settings: Settings) -> None:
 def check_paper_length(question: Question, seconds: float | None, settings: Settings) -> None:
     if question.method == "paper" and seconds and seconds > settings.max_paper_seconds:
         raise LimitError(
-            f"{question.video} lasts {seconds:,.0f} s, past the limit of "
+            f"{question.video.name} lasts {seconds:,.0f} s, past the limit of "
             f"{settings.max_paper_seconds:,g} s for --method paper, which takes a video whole; "
             "use --method refined or raise --max-paper-seconds"
         )

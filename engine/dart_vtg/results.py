@@ -70,6 +70,19 @@ class Grounding(BaseModel):
         return cls(id=id, video=printable(video), query=printable(query), error=failure)
 
 
+class Thumbnail(BaseModel):
+    time_seconds: float
+    url: str = Field(description="A JPEG as a data URL.")
+
+
+class Illustration(BaseModel):
+    """A result's smoothed similarity curve, and pictures of its keyframes."""
+
+    times_seconds: list[float]
+    similarity: list[float]
+    thumbnails: list[Thumbnail]
+
+
 def printable(text: str) -> str:
     """File names and arguments may hold bytes that are not UTF-8, which JSON cannot."""
     return text.encode(errors="backslashreplace").decode()

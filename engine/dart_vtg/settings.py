@@ -29,6 +29,7 @@ Method: TypeAlias = Literal["refined", "paper", "similarity"]
 _Entry: TypeAlias = tuple[str, str, Any]  # name, where it was given, value
 
 _VARIABLE_PREFIX = "DART_VTG_"
+API_KEY_VARIABLE = "DART_VTG_API_KEY"  # the server's own, which is no engine option
 _KERNEL = KernelSettings()
 
 
@@ -197,7 +198,7 @@ def _from_variables(variables: Mapping[str, str]) -> list[_Entry]:
     return [
         (name.removeprefix(_VARIABLE_PREFIX).lower(), name, value or None)
         for name, value in variables.items()
-        if name.startswith(_VARIABLE_PREFIX)
+        if name.startswith(_VARIABLE_PREFIX) and name != API_KEY_VARIABLE
     ]
 
 

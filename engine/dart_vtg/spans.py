@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
 
 Curve: TypeAlias = NDArray[np.float64]  # a value for each sample
 
@@ -61,6 +60,8 @@ class RunRule(NamedTuple):
 
 def smooth(curve: Curve, sigma_samples: float, cuts: NDArray[np.intp] | None = None) -> Curve:
     """Gaussian smoothing that does not reach across `cuts`, the first samples of new shots."""
+    from scipy.ndimage import gaussian_filter1d
+
     if sigma_samples == 0:
         return curve
     shots = [curve] if cuts is None else np.split(curve, cuts)

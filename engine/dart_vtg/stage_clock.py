@@ -15,6 +15,7 @@ class StageClock:
     def __init__(self) -> None:
         self._seconds: dict[Stage, float] = dict.fromkeys(get_args(Stage), 0.0)
         self._active: Counter[Stage] = Counter()
+        self.steps = 0  # pieces of work finished, in any stage
         self._since: dict[Stage, float] = {}
 
     @property
@@ -33,6 +34,7 @@ class StageClock:
         try:
             yield
         finally:
+            self.steps += 1
             self._active[stage] -= 1
             if not self._active[stage]:
                 self._seconds[stage] += time.perf_counter() - self._since[stage]

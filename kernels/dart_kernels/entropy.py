@@ -41,8 +41,9 @@ def batched_eigenvalues(matrices: Array) -> Array:
 def spectral_entropy(eigenvalues: Array, frame_counts: Array) -> Array:
     """Entropy of each spectrum, scaled to [0, 1]. Shapes: (queries, frames), (queries,)."""
     xp = module_of(eigenvalues)
-    # Rounding leaves tiny negative eigenvalues, whose logarithm would be NaN.
-    shares = xp.maximum(eigenvalues, xp.finfo(eigenvalues.dtype).tiny)
+    shares = xp.maximum(eigenvalues, 0)  # rounding leaves tiny negative ones
     shares /= shares.sum(axis=1, keepdims=True)
-    entropy = -(shares * xp.log(shares)).sum(axis=1) / xp.log(xp.maximum(frame_counts, 2))
+    # The floor comes last: CuPy flushes subnormal numbers to 0, and 0 log 0 is NaN.
+    logarithms = xp.log(xp.maximum(shares, xp.finfo(shares.dtype).tiny))
+    entropy = -(shares * logarithms).sum(axis=1) / xp.log(xp.maximum(frame_counts, 2))
     return xp.where(frame_counts > 1, xp.clip(entropy, 0, 1), 0).astype(eigenvalues.dtype)

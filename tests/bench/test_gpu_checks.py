@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 # What a bare GPU machine lacks. None in `sys.modules` makes an import fail.
 WITHOUT_THE_REST = """
 import runpy, sys
-absent = "vllm mistral_common ray av xgrammar pydantic cachetools platformdirs"
+absent = "vllm mistral_common ray av xgrammar pydantic cachetools platformdirs scipy sklearn"
 sys.modules.update(dict.fromkeys(absent.split()))
 runpy.run_module("bench.gpu.check", run_name="__main__")
 """

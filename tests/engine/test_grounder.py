@@ -191,6 +191,38 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(tiny, tmp_path):
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
+async def test_embedding_done_before_a_cancel_is_not_done_again(tiny, tmp_path):
+    class Canceller(Observer):
+        def embedding(self, video, done_seconds, total_seconds):
+            if done_seconds > 30:
+                call.cancel()
+
+    video, embedded = write_numbered(tmp_path / "v.mp4", 60, fps=3), []
+    async with AsyncGrounder(**tiny, cache_size=0, observer=Canceller()) as grounder:
+        encoder = (await grounder._pipeline())._embeddings._encoder
+        embed = encoder.embed_frames
+        encoder.embed_frames = lambda frames: embedded.append(len(frames)) or embed(frames)
+        call = asyncio.create_task(grounder.ground(video, "bars"))
+        await asyncio.wait([call])
+        assert call.cancelled()
+        assert_well_formed(await grounder.ground(video, "bars"))
+    assert 180 <= sum(embedded) <= 180 + 16  # one batch may have been under way
+
+
+async def test_a_copy_is_grounded_though_the_file_whose_scan_it_shared_is_deleted(tiny, tmp_path):
+    class Deleter(Observer):
+        def embedding(self, video, *_):
+            if all(path.exists() for path in copies):
+                os.remove(video)  # noqa: PTH107
+
+    first = write_numbered(tmp_path / "a.mp4", 600, fps=3)
+    copies = [first, tmp_path / "b.mp4"]
+    shutil.copy(*copies)
+    async with AsyncGrounder(**tiny, cache_size=0, observer=Deleter()) as grounder:
+        results = await grounder.ground_many((path, "bars") for path in copies)
+    assert [result.error is None for result in results] == [path.exists() for path in copies]
+
+
 def test_other_sampling_is_not_served_from_the_cache(grounder, tiny, clip):
     grounder.ground(clip, "a cat")
     with Grounder(**tiny, sample_fps=1) as coarse:

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dart_kernels import KernelSettings, VideoQueries, analyse
+from dart_kernels.entropy import spectral_entropy
 from tests.support.reference import assert_matches, random_video
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -106,6 +107,17 @@ def test_the_printed_rules_never_stop():
     assert_matches(video, analysis, printed)
     assert analysis.keyframes.min() == 0
     assert analyse([video], replace(printed, stop_rule="residual"))[0].keyframes.min() == -1
+
+
+def test_entropy_survives_subnormal_numbers_being_flushed_as_on_a_gpu():
+    import torch
+
+    torch.set_flush_denormal(True)
+    try:
+        [entropy] = spectral_entropy(np.array([[4, 4, 0, -1e-9]], np.float32), np.array([4]))
+    finally:
+        torch.set_flush_denormal(False)
+    assert entropy == pytest.approx(0.5)
 
 
 def test_wrong_shapes_are_refused_by_position():

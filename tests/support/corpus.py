@@ -1,5 +1,6 @@
 """Manifests for bulk jobs, and engines with a fault built in."""
 
+import asyncio
 import csv
 import json
 import os
@@ -38,11 +39,13 @@ def descendants(pid, title):
 
 
 class CrashingGrounder(AsyncGrounder):
-    """Its process dies on the query "poison"."""
+    """Its process dies on the query "poison", and it hangs on "sleep"."""
 
     async def ground_many(self, pairs):
         if any(query == "poison" for _, query in pairs):
             os._exit(1)
+        if any(query == "sleep" for _, query in pairs):
+            await asyncio.Event().wait()
         return await super().ground_many(pairs)
 
 

@@ -46,4 +46,7 @@ class Backend(Protocol):
     async def generate(self, request: Request) -> Answer:
         """Cancelling the caller aborts the request. Raises RequestError or EngineError."""
 
+    async def check_health(self) -> None:
+        """Raises EngineError if no request can succeed."""
+
     async def aclose(self) -> None: ...

@@ -13,7 +13,7 @@ from dart_vtg.backends.greedy_decoding import GreedyDecoding, Job, grammar_compi
 from dart_vtg.backends.llava_tower import LlavaTower
 from dart_vtg.backends.messages import Answer, Request
 from dart_vtg.batching import Batcher, Compute
-from dart_vtg.errors import RequestError, first_line
+from dart_vtg.errors import EngineError, RequestError, first_line
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
 from dart_vtg.video.messages import Pixels
@@ -25,6 +25,7 @@ class TransformersEngine:
     def __init__(self, model: Any, chat: Chat, compute: Compute) -> None:
         self.chat, self.context_tokens = chat, chat.context_tokens
         self._model = model
+        self._fault: str | None = None
         max_batch = _GPU_BATCH if model.device.type == "cuda" else _CPU_BATCH
         # Fast and slow requests are batched apart: a batch lasts as long as its longest answer.
         self._batchers: dict[int, Batcher[Job, Answer]] = defaultdict(
@@ -51,10 +52,17 @@ class TransformersEngine:
         job = Job(request)
         try:
             return await self._batchers[request.priority].submit(job)
+        except torch.AcceleratorError as error:  # CUDA does not recover from these
+            self._fault = f"the GPU failed: {first_line(error)}"
+            raise EngineError(self._fault) from error
         except (RuntimeError, ValueError) as error:
             raise RequestError(f"the language model failed: {first_line(error)}") from error
         finally:
             job.is_abandoned = True
+
+    async def check_health(self) -> None:
+        if self._fault:
+            raise EngineError(self._fault)
 
     async def aclose(self) -> None:
         pass

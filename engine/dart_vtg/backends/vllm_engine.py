@@ -1,6 +1,5 @@
 """vLLM in this process: continuous batching, prefix caching, priorities and abort."""
 
-import asyncio
 import os
 import sys
 import uuid
@@ -82,16 +81,19 @@ class VllmEngine:
             with self._clock.busy("model"):
                 [output] = [output async for output in outputs]
         except Exception as error:
-            if self._engine.errored:
-                raise EngineError("the vLLM engine has died; its own log says why") from error
+            await self.check_health()
             raise RequestError(f"vLLM refused the request: {first_line(error)}") from error
         [completion] = output.outputs
         logprobs = ({i: entry.logprob for i, entry in step.items()} for step in completion.logprobs)
         steps = zip(completion.token_ids, logprobs, strict=True)
         return self.chat.answer(steps, len(output.prompt_token_ids))
 
+    async def check_health(self) -> None:
+        if self._engine.errored:
+            raise EngineError("the vLLM engine has died; its own log says why")
+
     async def aclose(self) -> None:
-        await asyncio.to_thread(self._engine.shutdown)
+        self._engine.shutdown()  # not in a thread: none can be started at interpreter exit
 
 
 def _arguments(

@@ -70,7 +70,7 @@ class VllmServer:
             **model.server.client_options,
             timeout=_TIMEOUT,
             # Idle connections are dropped before uvicorn's 5 s, so that none dies in use.
-            limits=httpx.Limits(max_connections=256, keepalive_expiry=2),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
         )
 
     async def generate(self, request: Request) -> Answer:
@@ -84,6 +84,8 @@ class VllmServer:
             raise EngineError(f"{server} cannot be reached: {first_line(error)}") from error
         except httpx.HTTPError as error:
             raise RequestError(f"{server} did not answer: {first_line(error)}") from error
+        if response.status_code in {401, 403, 404, 503}:  # every request would get it
+            raise EngineError(f"{server} answered {response.status_code}: {response.text[:300]}")
         if response.is_error:
             advice = f"; start it with {_server_flags(self.chat)}" * (response.status_code == 400)
             raise RequestError(
@@ -95,6 +97,12 @@ class VllmServer:
             for step in reply["choices"][0]["logprobs"]["content"]
         )
         return self.chat.answer(steps, reply["usage"]["prompt_tokens"])
+
+    async def check_health(self) -> None:
+        try:
+            (await self._client.get("../health", timeout=30)).raise_for_status()
+        except httpx.HTTPError as error:
+            raise EngineError(f"{self._model.server} is down: {first_line(error)}") from error
 
     async def aclose(self) -> None:
         await self._client.aclose()

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from dart_vtg.errors import ModelError, first_line
 @dataclass(frozen=True)
 class Checkpoint:
     name: str
-    revision: str  # the Hub's commit, or a digest of a folder's listing
+    revision: str  # the Hub's commit, or a digest of a folder's files
     is_folder: bool
 
     @classmethod
@@ -24,9 +25,7 @@ class Checkpoint:
         if folder.is_dir():
             if not (folder / "config.json").is_file():
                 raise ModelError(f"the folder {name} holds no model (it has no config.json)")
-            files = sorted((f.name, f.stat()) for f in folder.iterdir() if f.is_file())
-            listing = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files]
-            return cls(str(folder), hashlib.sha256(repr(listing).encode()).hexdigest(), True)
+            return cls(str(folder), _digest_of_files(folder), True)
         try:
             return cls(name, Path(hf_hub_download(name, "config.json")).parent.name, False)
         except (OSError, ValueError):
@@ -56,3 +55,18 @@ class Checkpoint:
             yield
         except Exception as error:  # transformers has no common type for a checkpoint's faults
             raise ModelError(f"{self.name} cannot be loaded: {first_line(error)}") from error
+
+
+def _digest_of_files(folder: Path) -> str:
+    """By content, so that copies on other machines are the same model."""
+
+    def digest(path: Path) -> str:
+        with path.open("rb") as file:
+            return path.name + hashlib.file_digest(file, "sha256").hexdigest()
+
+    files = sorted(f for f in folder.iterdir() if f.is_file() and not f.name.startswith("."))
+    try:
+        with ThreadPoolExecutor() as pool:
+            return hashlib.sha256(repr(list(pool.map(digest, files))).encode()).hexdigest()
+    except OSError as error:
+        raise ModelError(f"{error.filename} cannot be read: {error.strerror}") from None

@@ -4,6 +4,7 @@ import asyncio
 
 from cachetools import LRUCache
 
+from dart_vtg.errors import VideoChangedError, VideoNotFoundError
 from dart_vtg.shared_work import SharedWork
 from dart_vtg.stage_clock import StageClock
 from dart_vtg.video.messages import Decoders, Frame, FrameId, FrameSize, Video
@@ -23,12 +24,18 @@ class FrameStore:
         if missing := set(frame_ids) - set(found):
             wanted = self._gathering.setdefault(video.digest, set())
             wanted |= missing
-            found |= await self._fetches.join(id(wanted), lambda: self._fetch(video, wanted))
+            try:
+                found |= await self._fetches.join(id(wanted), lambda: self._gather(video, wanted))
+            except (VideoChangedError, VideoNotFoundError):
+                found |= await self._fetch(video, missing)  # that was another caller's copy
         return [found[frame_id] for frame_id in frame_ids]
 
-    async def _fetch(self, video: Video, wanted: set[FrameId]) -> dict[FrameId, Frame]:
+    async def _gather(self, video: Video, wanted: set[FrameId]) -> dict[FrameId, Frame]:
         await asyncio.sleep(0)  # queries planned in one batch join one pass over the file
         del self._gathering[video.digest]
+        return await self._fetch(video, wanted)
+
+    async def _fetch(self, video: Video, wanted: set[FrameId]) -> dict[FrameId, Frame]:
         frame_ids = sorted(wanted)
         with self._clock.busy("decode"):
             pictures = await self._decoders.frames_at(video, frame_ids, self._size)

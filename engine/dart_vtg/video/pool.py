@@ -1,6 +1,7 @@
 """Decoder processes on this machine."""
 
 import asyncio
+import math
 import os
 import pickle
 import sys
@@ -17,6 +18,7 @@ from dart_vtg.video.worker import HEADER, Signal, pack
 # Plain subprocesses: multiprocessing would run the user's script again in each.
 _COMMAND = (sys.executable, "-P", "-c", "from dart_vtg.video.worker import serve; serve()")
 _START_SECONDS = 60
+_SHORT_SECONDS = 120
 
 
 class DecoderPool:
@@ -24,8 +26,9 @@ class DecoderPool:
 
     def __init__(self, size: int, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
-        # Separate allowances, so that short calls never wait for long scans.
-        self._scan_slots = asyncio.Semaphore(size)
+        # Separate allowances, so that short calls and short videos never wait for long scans.
+        self._short_scan_slots = asyncio.Semaphore(size)
+        self._long_scan_slots = asyncio.Semaphore(size)
         self._call_slots = asyncio.Semaphore(size)
         self._catalogue = Catalogue(lambda source: self._ask("identify", source))
         self._idle: list[Process] = []
@@ -35,7 +38,9 @@ class DecoderPool:
         return await self._catalogue.look_up(source)
 
     async def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
-        async with aclosing(self._call(self._scan_slots, "scan", video.source, size)) as messages:
+        is_short = (video.stated_seconds or math.inf) <= _SHORT_SECONDS
+        slots = self._short_scan_slots if is_short else self._long_scan_slots
+        async with aclosing(self._call(slots, "scan", video.source, size)) as messages:
             async for message in messages:
                 yield message
         # Or new content would be cached under the old digest.

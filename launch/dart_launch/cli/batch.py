@@ -1,18 +1,16 @@
 """`dart-vtg batch`."""
 
 from contextlib import closing
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from dart_launch.cli.options import panel_option
 from dart_launch.cli.terminal import ExitStatus, reserved_stdout
 from dart_vtg.settings import Settings
 
-_JOB = "Job"
-
-
-def _option(name: str, metavar: str | None, help: str) -> typer.models.OptionInfo:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=_JOB)
+_option = partial(panel_option, "Job")
 
 
 def batch(
@@ -52,6 +50,10 @@ def batch(
     max_failure_share: Annotated[
         float, _option("--max-failure-share", "X", "Stop early when more than this share fails.")
     ] = 0.9,
+    engine_stall_seconds: Annotated[
+        int,
+        _option("--engine-stall-seconds", "N", "Restart an engine that is stuck for this long."),
+    ] = 1800,
     *,
     settings: Settings,
 ) -> None:
@@ -74,6 +76,7 @@ def batch(
                 ray_address=ray_address,
                 engines=engines,
                 decode_actors=decode_actors,
+                engine_stall_seconds=engine_stall_seconds,
                 max_failure_share=max_failure_share,
             )
         lines = describe_plan(summary) if dry_run else describe_results(summary, out)

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +21,10 @@ def ground(
         list[str], typer.Argument(metavar="QUERY", help="What happens; quote each sentence.")
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.html", help="Write a page with the player and timeline."),
+    ] = None,
     *,
     settings: Settings,
 ) -> None:
@@ -28,8 +33,11 @@ def ground(
 
     from dart_launch.cli.progress import GroundProgress
     from dart_launch.cli.table import results_table
+    from dart_launch.page.report import check_report_path, write_report
     from dart_vtg import Grounder
 
+    if report:
+        check_report_path(report)
     progress = GroundProgress(len(queries))
     with (
         reserved_stdout("utf-8" if as_json else sys.stdout.encoding) as output,
@@ -47,6 +55,9 @@ def ground(
                 console = Console(file=output)
                 console.print(results_table(results, console.options.ascii_only))
             output.flush()
+            if report:
+                drawn = [None if r.error else grounder.illustrate(video, r) for r in results]
+                write_report(report, Path(video).expanduser(), results, drawn)
     raise typer.Exit(status)
 
 

@@ -1,5 +1,6 @@
 """The entry point: the commands, and one line for each expected failure."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -8,11 +9,12 @@ import typer
 from dart_launch.cli.batch import batch
 from dart_launch.cli.ground import ground
 from dart_launch.cli.options import with_settings
+from dart_launch.cli.serve import serve
 from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
 from dart_vtg.errors import GroundingError, InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (ground, batch):
+for command in (ground, batch, serve):
     app.command()(with_settings(command))
 
 
@@ -35,6 +37,8 @@ def _introduce(
 
 def main() -> int:
     quieten_libraries()
+    # By an exception, so that engines and decoders are closed on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return app(sys.argv[1:] or ["--help"], prog_name="dart-vtg", standalone_mode=False) or 0
     except typer.TyperException as error:

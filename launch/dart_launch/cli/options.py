@@ -33,6 +33,10 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def panel_option(panel: str, name: str, metavar: str | None, help: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
 def _parameter(name: str, option: Any) -> inspect.Parameter:
     # As text: `Settings` converts and checks it, as it does for files and variables.
     annotation = Annotated[str | None, option]

@@ -31,12 +31,14 @@ class Dispatcher:
         self,
         tasks: Iterator[Task],
         videos_in_flight: int,
+        stall_seconds: float,
         on_results: Callable[[Task, list[Stored]], None],
         summary: Summary,
         observer: JobObserver,
     ) -> None:
         self._tasks, self._videos_in_flight, self._on_results = tasks, videos_in_flight, on_results
         self._summary, self._observer = summary, observer
+        self._stall_seconds = stall_seconds
         self._again: deque[_Attempt] = deque()
         self._next_task = next(tasks, None)
         self._changed = asyncio.Event()
@@ -93,7 +95,7 @@ class Dispatcher:
                 self._observer.restarted(str(error))
 
     async def _feed(self, engine: Engine, finished: list[bool]) -> None:
-        """Runs until the engine is lost. `finished` is marked once any task has come back."""
+        """Runs until the engine is lost. `finished` is marked once any task has its results."""
         running: dict[asyncio.Task[list[Stored]], _Attempt] = {}
         try:
             while True:
@@ -103,7 +105,11 @@ class Dispatcher:
                 if not running:
                     await asyncio.sleep(0.2)  # another engine may yet lose rows
                     continue
-                done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait(
+                    running, timeout=self._stall_seconds, return_when=asyncio.FIRST_COMPLETED
+                )
+                if not done:
+                    await engine.check_progress(self._stall_seconds)
                 for call in sorted(done, key=lambda call: call.exception() is not None):
                     if not isinstance(error := call.exception(), DecodeActorLostError):
                         results = call.result()
@@ -117,6 +123,8 @@ class Dispatcher:
         except EngineError as error:
             for attempt in running.values():
                 self._retry(attempt, error)
+                if attempt.number == _MAX_ATTEMPTS:  # the culprit is found, so the engine is not it
+                    finished[:] = [True]
             self.in_flight -= len(running)
             self._changed.set()
             raise

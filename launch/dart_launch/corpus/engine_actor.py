@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from pydantic_core import to_json
 
@@ -25,7 +25,7 @@ class EngineActor:
         # Ray sets one thread for an actor that reserves less than a CPU.
         os.environ.update(environment, OMP_NUM_THREADS=str(placement.threads_per_engine))
         decoders = RayDecoders(placement.decode_actors_per_engine, settings, environment)
-        self._make_grounder = lambda: grounder(settings, decoders=decoders)
+        self._make_grounder = partial(grounder, settings, decoders=decoders)
 
     @cached_property
     def _grounder(self) -> AsyncGrounder:
@@ -43,6 +43,9 @@ class EngineActor:
         pairs = [(task.location, entry.query) for entry in task.entries]
         results = await self._grounder.ground_many(pairs)
         return list(map(stored, task.entries, results)), self._grounder.stage_seconds
+
+    async def steps(self) -> int:
+        return self._grounder.steps_done
 
     async def close(self) -> None:
         await self._grounder.aclose()

@@ -18,7 +18,7 @@ from dart_vtg.presets import Setup
 
 # Long enough for an autoscaler to bring a node.
 _PLACEMENT_SECONDS = 900
-_CLOSE_SECONDS = 20
+_ANSWER_SECONDS = 20
 
 
 class Engine:
@@ -36,6 +36,7 @@ class Engine:
             num_cpus=RESERVED_CPUS, num_gpus=placement.gpus_per_engine, scheduling_strategy="SPREAD"
         )
         self._actor: Any = None
+        self._steps = 0
         self._earlier_seconds: Counter[str] = Counter()
         self._seconds: Counter[str] = Counter()
 
@@ -62,14 +63,28 @@ class Engine:
         self._seconds = Counter(seconds)
         return results
 
+    async def check_progress(self, since_seconds: float) -> None:
+        """For when no task has come back for that long, which a long video may explain."""
+        try:
+            steps = await asyncio.wait_for(_result(self._actor.steps.remote()), _ANSWER_SECONDS)
+        except TimeoutError:
+            steps = self._steps
+        if steps == self._steps:
+            raise EngineError(f"the engine made no progress for {since_seconds:g} s")
+        self._steps = steps
+
+    def pin(self, settings: Settings) -> None:
+        """For any actor that replaces the present one."""
+        self._arguments = (settings, *self._arguments[1:])
+
     async def stop(self) -> None:
         """Gently first, so that vLLM's processes give their GPU back."""
         if actor := self._actor:
-            self._actor = None
+            self._actor, self._steps = None, 0
             self._earlier_seconds, self._seconds = self.stage_seconds, Counter()
             try:
                 with suppress(GroundingError, TimeoutError):
-                    await asyncio.wait_for(_result(actor.close.remote()), _CLOSE_SECONDS)
+                    await asyncio.wait_for(_result(actor.close.remote()), _ANSWER_SECONDS)
             finally:
                 ray.kill(actor)
 

@@ -6,6 +6,7 @@ from pydantic_core import from_json
 
 from dart_launch.corpus.errors import JobError
 from dart_launch.corpus.worklist import Stored
+from dart_vtg.errors import RequestError
 
 # Fewer failures than this prove nothing about the rest.
 _ENOUGH_FAILURES = 20
@@ -29,12 +30,15 @@ class FailureWatch:
         self._successes, self._max_share = earlier_successes, max_share
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._streak = 0
         self._failed: set[str] = set()
 
     def see(
         self, location: str, results: list[Stored], others_in_flight: int, has_more: bool
     ) -> None:
         """Failures come back sooner than successes, so what is in flight counts as good."""
+        is_models_fault = all(result.code == RequestError.code for result in results)
+        self._streak = self._streak + 1 if is_models_fault else 0
         if not all(result.code for result in results):
             self._successes += 1
         elif location not in self._failed:
@@ -45,3 +49,6 @@ class FailureWatch:
         tried = len(self._failed) + self._successes + others_in_flight
         if has_more:  # else the run is at its end, and its output is worth more
             check_failures(self._causes, self._examples, tried, "videos", self._max_share)
+            # A model that breaks late is outweighed by all that went well before.
+            lately = Counter({RequestError.code: self._streak})
+            check_failures(lately, self._examples, self._streak, "videos in a row", self._max_share)

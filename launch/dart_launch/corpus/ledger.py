@@ -41,7 +41,7 @@ class Ledger:
             yield
             return
         lock = FileLock(self._staging / "lock", blocking=False)
-        with storage.writing(self._folder):
+        with storage.explained("write", self._folder):
             try:
                 self._staging.mkdir(parents=True, exist_ok=True)
                 lock.acquire()
@@ -61,15 +61,16 @@ class Ledger:
         names = self._names("v")
         if any(re.match(rf"v(?!{FORMAT_VERSION}-)\d+-", name) for name in names):
             raise OutputError(f"{self._name}.parts was written by a later dart-vtg; upgrade it")
-        if not self._files.exists(self._out):
-            return
-        if self._files.isdir(self._out):
-            raise OutputError(f"{self._name} is a folder; give --out a file name")
-        if self._files.size(self._out) and (not names or _receipt(self._out) not in names):
-            raise OutputError(
-                f"{self._name} exists, and this job did not write it or it was edited since; "
-                "move it away or choose another --out"
-            )
+        with storage.explained("read", self._out):
+            if not self._files.exists(self._out):
+                return
+            if self._files.isdir(self._out):
+                raise OutputError(f"{self._name} is a folder; give --out a file name")
+            if self._files.size(self._out) and (not names or _receipt(self._out) not in names):
+                raise OutputError(
+                    f"{self._name} exists, and this job did not write it or it was edited since; "
+                    "move it away or choose another --out"
+                )
 
     def record_settings(self, fingerprint: str, record: dict[str, Any]) -> None:
         content = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n"
@@ -99,12 +100,13 @@ class Ledger:
             staged.write_bytes(content)
 
     def _read(self, name: str) -> bytes:
-        return self._files.cat_file(f"{self._folder}/{name}")
+        with storage.explained("read", self._folder):
+            return self._files.cat_file(f"{self._folder}/{name}")
 
     def _names(self, prefix: str) -> list[str]:
-        paths = (
-            self._files.ls(self._folder, detail=False) if self._files.isdir(self._folder) else []
-        )
+        with storage.explained("read", self._folder):
+            exists = self._files.isdir(self._folder)
+            paths = self._files.ls(self._folder, detail=False) if exists else []
         names = (PurePosixPath(path).name for path in paths)
         return sorted(name for name in names if name.startswith(prefix))
 

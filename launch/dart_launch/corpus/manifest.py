@@ -5,13 +5,14 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import ManifestError
-from dart_vtg.errors import first_line
+from dart_vtg.errors import GroundingError, first_line
 
 VIDEO_SUFFIXES = {
     *(".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
@@ -42,28 +43,22 @@ def read_manifest(location: str, name: str) -> Iterator[Row]:
             f"{name} is not a manifest: give a .csv, .tsv, .jsonl or .parquet file, "
             "or a folder with --query"
         )
-    try:
-        with storage.reading(location) as file:
-            records = (
-                r for r in _READERS[suffix](file, name) if r[1] or any(map(_text, r[0].values()))
-            )
-            for number, (cells, fault) in enumerate(records, 1):
-                yield _row(number, cells, fault)
-    except UnicodeError:
-        raise ManifestError(f"{name} is not UTF-8 text; save it as UTF-8") from None
-    except FileNotFoundError:
-        raise ManifestError(f"{name} does not exist; check the path") from None
-    except OSError as error:
-        raise ManifestError(f"{name} cannot be read: {error.strerror or error}") from None
+    with _explained(location, name), storage.reading(location) as file:
+        records = (
+            r for r in _READERS[suffix](file, name) if r[1] or any(map(_text, r[0].values()))
+        )
+        for number, (cells, fault) in enumerate(records, 1):
+            yield _row(number, cells, fault)
 
 
 def read_folder(location: str, name: str, queries: Sequence[str]) -> Iterator[Row]:
     """Every query for every video under a folder. Hidden files and folders are left out."""
     files = storage.file_system(location)
-    if not files.isdir(location):
-        raise ManifestError(f"{name} is not a folder, which --query needs")
-    root = files.info(location)["name"]
-    paths = (PurePosixPath(path).relative_to(root) for path in sorted(files.find(location)))
+    with _explained(location, name):
+        if not files.isdir(location):
+            raise ManifestError(f"{name} is not a folder, which --query needs")
+        root = files.info(location)["name"]
+        paths = [PurePosixPath(path).relative_to(root) for path in sorted(files.find(location))]
     videos = (
         path
         for path in paths
@@ -71,6 +66,20 @@ def read_folder(location: str, name: str, queries: Sequence[str]) -> Iterator[Ro
     )
     pairs = ((str(video), query) for video in videos for query in queries)
     return (Row(str(number), *pair, {}) for number, pair in enumerate(pairs, 1))
+
+
+@contextmanager
+def _explained(location: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except GroundingError:
+        raise
+    except UnicodeError:
+        raise ManifestError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+    except FileNotFoundError:
+        raise ManifestError(f"{name} does not exist; check the path") from None
+    except storage.error_types(location) as error:
+        raise ManifestError(f"{name} cannot be read: {storage.reason(error)}") from None
 
 
 def _row(number: int, cells: dict[str, Any], fault: str | None) -> Row:
@@ -83,7 +92,9 @@ def _row(number: int, cells: dict[str, Any], fault: str | None) -> Row:
             fault = fault or f'row {number} has several values for "{column}"; give each a row'
     if not (video := _text(own.get("video"))):
         fault = fault or f"row {number} names no video"
-    return Row(_text(own.get("id")) or str(number), video, _text(own.get("query")), extra, fault)
+    # An unreadable line has lost its own id, and its number may be another row's.
+    id = _text(own.get("id")) or (str(number) if cells else f"row {number}")
+    return Row(id, video, _text(own.get("query")), extra, fault)
 
 
 def _text(value: object) -> str:

@@ -19,11 +19,12 @@ class JobOptions:
     engines: int | None = None
     decode_actors: int | None = None  # for each engine
     max_failure_share: float = 0.9
+    engine_stall_seconds: int = 1800
     # Called in each engine actor with the settings and `decoders=`.
     grounder: Callable[..., AsyncGrounder] = AsyncGrounder
 
     def __post_init__(self) -> None:
-        for name in ("limit", "engines", "decode_actors"):
+        for name in ("limit", "engines", "decode_actors", "engine_stall_seconds"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise SettingsError(f"{flag(name)} cannot be {value}: it should be at least 1")
         if isinstance(self.queries, str):

@@ -52,6 +52,7 @@ class Run:
             pinned = self.settings.changed(dtype=setup.dtype, backend=setup.backend)
             if not self.settings.base_url:
                 pinned = pinned.changed(preset=setup.preset)
+            engines[0].pin(pinned)
             engines += [
                 Engine(pinned, placement, environment, job.grounder)
                 for _ in range(placement.engines - 1)
@@ -90,7 +91,14 @@ class Run:
             _VIDEOS_PER_DECODE_ACTOR * placement.decode_actors_per_engine,
             _VIDEOS_PER_GPU * bool(placement.gpus_per_engine),
         )
-        dispatcher = Dispatcher(self.worklist.tasks(), videos, keep, self.summary, self.observer)
+        dispatcher = Dispatcher(
+            self.worklist.tasks(),
+            videos,
+            self.job.engine_stall_seconds,
+            keep,
+            self.summary,
+            self.observer,
+        )
         await committer.run_during(asyncio.create_task(dispatcher.run(engines, check)))
 
 

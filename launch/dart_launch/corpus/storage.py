@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import fsspec
 
 from dart_launch.corpus.errors import StorageError
-from dart_vtg.errors import SettingsError, first_line
+from dart_vtg.errors import GroundingError, SettingsError, first_line
 
 PARTIAL = ".partial"
 
@@ -27,6 +27,15 @@ def file_system(location: str) -> Any:
         return fsspec.filesystem(protocol, use_listings_cache=False)
     except (ImportError, ValueError) as error:
         raise SettingsError(f"{location} cannot be opened: {first_line(error)}") from None
+
+
+def error_types(location: str) -> type[Exception]:
+    """Each of fsspec's stores has error types of its own, with no common base."""
+    return Exception if is_remote(location) else OSError
+
+
+def reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or first_line(error)
 
 
 def parent(location: str) -> str:
@@ -59,7 +68,7 @@ def replacing(location: str, staging_folder: Path) -> Iterator[Path]:
     """Yields a path to write. Its content then appears at `location` whole, or not at all."""
     staged = staging_folder / f"{uuid.uuid4().hex}{PARTIAL}"
     try:
-        with writing(location):
+        with explained("write", location):
             yield staged
             if is_remote(location):
                 file_system(location).put_file(str(staged), location)
@@ -72,11 +81,13 @@ def replacing(location: str, staging_folder: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(location: str) -> Iterator[None]:
+def explained(action: str, location: str) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except GroundingError:
+        raise
+    except error_types(location) as error:
         raise StorageError(
-            f"cannot write {location}: {error.strerror or first_line(error)}; "
+            f"cannot {action} {location}: {reason(error)}; "
             "finished rows are kept, so mend that and run the same command again"
         ) from error

@@ -166,7 +166,8 @@ class Worklist:
 
     def _cells(self, row: Row, settings: Settings) -> tuple[object, ...]:
         for column, value in row.extra.items():
-            self.extra_samples.setdefault(column, {})[type(value)] = value
+            is_huge = type(value) is int and abs(value) > 2**53  # no number type is sure to hold it
+            self.extra_samples.setdefault(column, {})[object if is_huge else type(value)] = value
         try:
             if row.fault:
                 raise RowError(row.fault)

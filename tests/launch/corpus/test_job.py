@@ -127,11 +127,12 @@ def test_a_killed_actor_is_replaced_and_its_rows_are_redone(job, videos, actor):
     assert summary.restarts == (actor == "EngineActor")
 
 
-def test_a_row_that_kills_every_engine_fails_alone(job, videos):
-    rows = [("0.mp4", "bars"), ("1.mp4", "poison"), ("2.mp4", "bars")]
-    summary, results = job(rows, grounder=CrashingGrounder)
-    assert codes(results) == [None, "engine_failed", None]
-    assert summary.restarts <= 3
+def test_rows_that_kill_or_hang_every_engine_fail_alone(job, videos):
+    rows = [("0.mp4", "bars"), ("1.mp4", "poison"), ("2.mp4", "bars"), ("3.mp4", "sleep")]
+    summary, results = job(rows, grounder=CrashingGrounder, engine_stall_seconds=2)
+    assert codes(results) == [None, "engine_failed", None, "engine_failed"]
+    assert "no progress for 2 s" in results[3]["error"]["message"]
+    assert summary.restarts <= 5
 
 
 def test_an_engine_that_never_starts_stops_the_job(job, videos):

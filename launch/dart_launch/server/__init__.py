@@ -1,0 +1,1 @@
+"""The HTTP server: OpenAI-compatible routes, a typed one, and the page."""

@@ -1,0 +1,94 @@
+"""`/v1/files`: upload once, query many times."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+
+from dart_launch.server.errors import ApiError
+from dart_launch.server.guard import MULTIPART_OVERHEAD_BYTES
+from dart_launch.server.service import TheService
+from dart_launch.server.upload_form import receive_form
+from dart_launch.server.uploads import FileObject
+
+router = APIRouter(prefix="/v1/files")
+
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": {"type": "string", "format": "binary"}, "purpose": {"type": "string"}},
+}
+
+
+class FileList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[FileObject]
+    first_id: str | None
+    last_id: str | None
+    has_more: bool
+
+
+class FileDeleted(BaseModel):
+    id: str
+    object: Literal["file"] = "file"
+    deleted: bool = True
+
+
+@router.post(
+    "",
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
+    },
+)
+async def upload_file(request: Request, service: TheService) -> FileObject:
+    with service.uploads.incoming(MULTIPART_OVERHEAD_BYTES) as incoming:
+        content, filename, fields = await receive_form(request, incoming)
+        purpose = fields.pop("purpose", "user_data")
+        if fields:
+            name = min(fields).partition("[")[0][:80]
+            raise ApiError(400, "unsupported_parameter", f"{name} cannot be honoured", name)
+        return service.uploads.add(content, filename, purpose[:80])
+
+
+@router.get("")
+async def list_files(
+    service: TheService,
+    purpose: str | None = None,
+    after: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
+    order: Literal["asc", "desc"] = "desc",
+) -> FileList:
+    files = await asyncio.to_thread(service.uploads.all)
+    files = [file for file in files if purpose in {None, file.purpose}]
+    if order == "desc":
+        files.reverse()
+    if after:  # compared, not looked up: a client may delete files as it pages
+        files = [
+            file for file in files if (file.id < after if order == "desc" else file.id > after)
+        ]
+    page = files[:limit]
+    first_id, last_id = (page[0].id, page[-1].id) if page else (None, None)
+    return FileList(data=page, first_id=first_id, last_id=last_id, has_more=len(files) > limit)
+
+
+@router.get("/{file_id}")
+async def retrieve_file(file_id: str, service: TheService) -> FileObject:
+    return service.uploads.get(file_id)
+
+
+@router.get("/{file_id}/content", response_class=FileResponse)
+async def download_file(file_id: str, service: TheService) -> FileResponse:
+    # Never as its own type: an uploaded page must not run on this origin.
+    return FileResponse(
+        service.uploads.content(service.uploads.get(file_id)),
+        media_type="application/octet-stream",
+        headers={"X-Content-Type-Options": "nosniff"},
+    )
+
+
+@router.delete("/{file_id}")
+async def delete_file(file_id: str, service: TheService) -> FileDeleted:
+    service.uploads.delete(file_id)
+    return FileDeleted(id=file_id)

@@ -1,0 +1,128 @@
+"""The engine as the routes see it."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from cachetools import TTLCache
+from fastapi import Depends, Request
+from pydantic import BaseModel
+
+from dart_launch.server.errors import ApiError
+from dart_launch.server.media import Media, Reference
+from dart_launch.server.metrics import Metrics
+from dart_launch.server.options import ServerOptions
+from dart_launch.server.uploads import Uploads
+from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
+from dart_vtg.presets import Setup
+from dart_vtg.settings import Method
+
+logger = logging.getLogger(__name__)
+
+MODEL_NAME = "dart-vtg"
+_HEALTH_INTERVAL_SECONDS = 1
+
+
+class Groundings(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[Grounding]
+    illustrations: list[Illustration | None] | None = None
+
+
+class Service(Observer):
+    def __init__(
+        self, settings: Settings, options: ServerOptions, grounder: Callable[..., AsyncGrounder]
+    ) -> None:
+        self._grounder = grounder(settings, observer=self)
+        self.uploads = Uploads(options)
+        self._media = Media(options, self.uploads)
+        self.metrics = Metrics(lambda: self._grounder.stage_seconds)
+        self.state: Literal["loading", "ok", "dead"] = "loading"
+        # Seconds embedded and seconds in all, by the video's name.
+        self.progress: TTLCache[str, tuple[float, float | None]] = TTLCache(1024, 30)
+        # The video of each recent response, for `previous_response_id`.
+        self.conversations: TTLCache[str, Reference] = TTLCache(
+            2 * options.max_json_bytes + 2**24,
+            3600,
+            getsizeof=lambda r: 2048 + len(r.data or r.url or ""),
+        )
+
+    async def run(self) -> None:
+        """Loads the models, then watches them for as long as the server runs."""
+        await self._grounder.start()
+        while True:
+            try:
+                await self._grounder.check_health()
+                self.state = "ok"
+            except EngineError as error:
+                if self.state != "dead":
+                    logger.error("%s", error)
+                self.state = "dead"
+            await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)
+
+    async def aclose(self) -> None:
+        await self._media.aclose()
+        await self._grounder.aclose()
+
+    async def ground(
+        self,
+        reference: Reference,
+        queries: list[str],
+        max_moments: int | None,
+        method: Method | None,
+        illustrate: bool = False,
+    ) -> Groundings:
+        """A query that fails has its `error`. If all do, that is the request's error."""
+        if self.state == "dead":
+            raise ApiError(
+                503, EngineError.code, "the model's engine is down; see the server's log"
+            )
+        async with self._media.opened(reference) as video:
+            pairs = [(video, query) for query in queries]
+            results = await self._grounder.ground_many(pairs, top_k=max_moments, method=method)
+            errors = []
+            for result in results:
+                self.metrics.queries.labels(
+                    "failed" if result.error else result.route or "none"
+                ).inc()
+                if failure := result.error:
+                    # A library's own message may quote the path.
+                    failure.message = failure.message.replace(video.path, video.name)
+                    errors.append(ApiError.of_failure(failure))
+                    failure.message = errors[-1].detail
+            if len(errors) == len(results):
+                raise errors[0]
+
+            async def draw(result: Grounding) -> Illustration | None:
+                if result.error:
+                    return None
+                return await self._grounder.illustrate(video, result, method=method)
+
+            pictures = await asyncio.gather(*map(draw, results)) if illustrate else None
+        return Groundings(data=results, illustrations=pictures)
+
+    def loading(self, setup: Setup) -> None:
+        logger.info("%s", setup)
+
+    def loaded(self) -> None:
+        logger.info("ready")
+
+    def found_features(self, video: str, origin: str) -> None:
+        self.metrics.features.labels(origin).inc()
+
+    def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
+        self.progress[video] = done_seconds, total_seconds
+
+
+def check_model(name: str) -> None:
+    if name != MODEL_NAME:
+        message = f'there is no model "{name[:80]}"; this server has "{MODEL_NAME}"'
+        raise ApiError(404, "model_not_found", message, "model")
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+TheService = Annotated[Service, Depends(_service)]
