@@ -8,6 +8,7 @@ The clients run on the same machine, and take their share of its cores.
 
 import argparse
 import asyncio
+import gc
 import json
 import multiprocessing
 import socket
@@ -153,6 +154,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--real", type=Path, metavar="VIDEO")
+    gc.freeze()  # so that the clients' own pauses are not taken for the server's
     real = parser.parse_args().real
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -48,6 +48,7 @@ def tiny(tiny_llava, tiny_clip):
         "backend": "transformers",
         "dtype": "float32",
         "found_threshold": -1,
+        "min_level_drop": 1e-4,  # their curves are nearly flat
     }
 
 

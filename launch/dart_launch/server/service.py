@@ -1,6 +1,7 @@
 """The engine as the routes see it."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Callable
 from typing import Annotated, Literal
@@ -51,6 +52,9 @@ class Service(Observer):
     async def run(self) -> None:
         """Loads the models, then watches them for as long as the server runs."""
         await self._grounder.start()
+        # Or each full collection walks all of torch's objects, and stalls every request for 0.25 s.
+        gc.collect()
+        gc.freeze()
         while True:
             try:
                 await self._grounder.check_health()

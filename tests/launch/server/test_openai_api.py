@@ -2,16 +2,15 @@
 
 import base64
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import openai
 import pytest
-import schemathesis
-from hypothesis import HealthCheck, settings
 from openai.types import FileDeleted, FileObject, Model
 from openai.types.chat import ChatCompletion
 from pydantic import BaseModel
-from schemathesis.checks import not_a_server_error
-from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from dart_vtg import Grounder, Grounding
 from tests.support.serving import serving
@@ -165,7 +164,7 @@ def test_models(client, chat):
     assert [Model.model_validate(model.to_dict()).id for model in client.models.list()] == [
         "dart-vtg"
     ]
-    with pytest.raises(openai.NotFoundError, match="model_not_found"):
+    with pytest.raises(openai.NotFoundError, match='no model "gpt"'):
         client.chat.completions.create(**chat | {"model": "gpt"})
 
 
@@ -191,22 +190,12 @@ def test_groundings_answers_the_good_queries_beside_a_bad_one(server, file_id):
     assert (len(good["moments"]), good["route"], bad["error"]["code"]) == (2, None, "invalid_query")
 
 
-@pytest.fixture(scope="module")
-def api(tmp_path_factory, tiny):
-    """Of a server with default settings, which fetches no address and reads no path."""
-    with serving(tmp_path_factory.mktemp("fuzzed"), **tiny) as server:
-        yield schemathesis.openapi.from_url(f"{server.url}/openapi.json")
-
-
-@schemathesis.pytest.from_fixture("api").parametrize()
-@settings(
-    max_examples=25,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-def test_generated_requests_get_documented_answers(case):
-    case.call_and_validate(
-        checks=[not_a_server_error, status_code_conformance, response_schema_conformance]
-    )
+def test_generated_requests_get_documented_answers(tmp_path, tiny):
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+    schemathesis = [Path(sys.executable).with_name("schemathesis"), "run", f"--checks={checks}"]
+    schemathesis += ["--seed=1", "--max-examples=40", "--suppress-health-check=all"]
+    # With default settings, the server fetches no generated address and reads no generated path.
+    with serving(tmp_path, **tiny) as server:
+        command = [*schemathesis, f"{server.url}/openapi.json"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
