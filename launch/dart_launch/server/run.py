@@ -7,6 +7,7 @@ import socket
 from collections.abc import Callable
 
 import uvicorn
+from uvicorn.loops.auto import auto_loop_factory
 
 from dart_launch.server.app import create_app
 from dart_launch.server.options import ServerOptions
@@ -42,7 +43,9 @@ def run_server(
             ) from None
         host = f"[{options.host}]" if is_ipv6 else options.host
         logger.info("listening on http://%s:%d", host, listener.getsockname()[1])
-        asyncio.run(_serve(service, options, listener))
+        # uvloop where there is one: it keeps `/health` quick when the server is flooded.
+        with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
+            runner.run(_serve(service, options, listener))
 
 
 async def _serve(service: Service, options: ServerOptions, listener: socket.socket) -> None:
