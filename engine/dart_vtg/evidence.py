@@ -10,7 +10,7 @@ from dart_vtg.results import Moment
 from dart_vtg.settings import Settings
 from dart_vtg.spans import Curve, RunRule, Span, Timeline, ranked_runs
 
-# A peak this far above the `found` threshold scores 0.73.
+# A span this far above the `found` threshold scores 0.73.
 _SCORE_SCALE = 0.03
 # A later moment that shares more than this with the model's own span repeats it.
 _MAX_OVERLAP = 0.5
@@ -50,7 +50,7 @@ class Ranker:
         moments, score = [], 1.0
         for span in islice(spans, count):
             samples = timeline.samples(span)
-            margin = curve[samples.start : samples.stop].max() - self._found_threshold
+            margin = curve[samples.start : samples.stop].mean() - self._found_threshold
             # No moment scores above one that is ranked before it.
             score = min(score, 0.5 + 0.5 * math.tanh(margin / _SCORE_SCALE / 2))
             start, end = (round(seconds, 3) for seconds in span)
