@@ -84,11 +84,18 @@ class Grounder:
     def close(self) -> None:
         if self._loop.is_closed():
             return
-        self._run(self._engine.aclose())
+        self._run(self._wind_down())
         atexit.unregister(self.close)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _wind_down(self) -> None:
+        await self._engine.aclose()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
 
     def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
         if self._loop.is_closed():

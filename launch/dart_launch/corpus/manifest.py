@@ -108,9 +108,11 @@ def _plain(column: str) -> str:
 def _check_columns(columns: Iterable[str], name: str) -> None:
     found = [column.strip() for column in columns if column.strip()]
     known = [_plain(column) if _plain(column) in _OWN_COLUMNS else column for column in found]
+    if not found:
+        raise ManifestError(f"{name} is empty, or no line of it can be read")
     for column in _REQUIRED:
         if column not in known:
-            listed = ", ".join(found)[:200] or "nothing"
+            listed = ", ".join(found)[:200]
             raise ManifestError(
                 f'{name} has no "{column}" column (found: {listed}); rename or add it'
             )
@@ -173,8 +175,10 @@ def _json_lines(file: BinaryIO, name: str) -> Iterator[_Record]:
     for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig"), 1):
         if not line.strip():
             continue
+        if not columns and line.lstrip().startswith("["):
+            raise ManifestError(f"{name} is a JSON array; write one object on each line")
         try:
-            record = json.loads(line)
+            record = json.loads(line.rstrip().removesuffix(","))
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):

@@ -76,7 +76,8 @@ def test_a_bad_row_is_kept_with_its_fault(tmp_path, name, content, fault):
     ("name", "content", "message"),
     [
         ("m.csv", "video;sentence\na;b\n", r'no "query" column \(found: video, sentence\)'),
-        ("m.csv", "", 'no "video" column'),
+        ("m.csv", "", "is empty"),
+        ("m.jsonl", '[{"video": "a", "query": "b"}]', "is a JSON array"),
         ("m.csv", "video,query,Query\n", 'two columns named "query"'),
         ("m.csv", 'video,query\na,"open\nb,ok\n', "line 2: a quote is not closed"),
         ("m.csv", "video,query\na,café\n".encode("cp1252"), "not UTF-8"),
