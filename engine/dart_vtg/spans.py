@@ -16,7 +16,8 @@ class Span(NamedTuple):
 
     def iou(self, other: "Span") -> float:
         starts, ends = zip(self, other, strict=True)
-        return max(min(ends) - max(starts), 0) / (max(ends) - min(starts))
+        shared = min(ends) - max(starts)
+        return shared / (max(ends) - min(starts)) if shared > 0 else 0.0
 
 
 @dataclass(frozen=True, eq=False)

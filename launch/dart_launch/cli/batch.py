@@ -11,6 +11,10 @@ from dart_launch.cli.terminal import ExitStatus, reserved_stdout
 from dart_vtg.settings import Settings
 
 _option = partial(panel_option, "Job")
+RetryFailed = Annotated[bool, _option("--retry-failed", None, "Try failed rows again.")]
+RayAddress = Annotated[
+    str | None, _option("--ray-address", "ADDRESS", "A Ray cluster. Default: a private local one.")
+]
 
 
 def batch(
@@ -34,13 +38,8 @@ def batch(
     dry_run: Annotated[
         bool, _option("--dry-run", None, "Check the input; print the placement.")
     ] = False,
-    retry_failed: Annotated[
-        bool, _option("--retry-failed", None, "Try failed rows again.")
-    ] = False,
-    ray_address: Annotated[
-        str | None,
-        _option("--ray-address", "ADDRESS", "A Ray cluster. Default: a private local one."),
-    ] = None,
+    retry_failed: RetryFailed = False,
+    ray_address: RayAddress = None,
     engines: Annotated[
         int | None, _option("--engines", "N", "Default: one for each GPU, or else for each node.")
     ] = None,

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dart_launch.cli.batch import batch
+from dart_launch.cli.evaluate import evaluate
 from dart_launch.cli.ground import ground
 from dart_launch.cli.options import with_settings
 from dart_launch.cli.serve import serve
@@ -14,7 +15,7 @@ from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
 from dart_vtg.errors import GroundingError, InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (ground, batch, serve):
+for command in (ground, batch, serve, evaluate):
     app.command()(with_settings(command))
 
 

@@ -12,9 +12,13 @@ from dart_vtg import Grounding, Moment
 _TIMELINE_CELLS = 20
 
 
+def plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+
+
 def results_table(results: list[Grounding], ascii_only: bool) -> Table:
     duration = next((r.duration_seconds for r in results if r.duration_seconds), 0)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table = plain_table()
     table.add_column("Query", overflow="fold")
     for heading in ("Start", "End", "Score"):
         table.add_column(heading, justify="right", no_wrap=True)

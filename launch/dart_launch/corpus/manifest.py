@@ -52,20 +52,23 @@ def read_manifest(location: str, name: str) -> Iterator[Row]:
 
 
 def read_folder(location: str, name: str, queries: Sequence[str]) -> Iterator[Row]:
-    """Every query for every video under a folder. Hidden files and folders are left out."""
+    pairs = ((video, query) for video in list_videos(location, name) for query in queries)
+    return (Row(str(number), *pair, {}) for number, pair in enumerate(pairs, 1))
+
+
+def list_videos(location: str, name: str) -> list[str]:
+    """Relative paths of the videos under a folder. Hidden files and folders are left out."""
     files = storage.file_system(location)
     with _explained(location, name):
         if not files.isdir(location):
-            raise ManifestError(f"{name} is not a folder, which --query needs")
+            raise ManifestError(f"{name} is not a folder; give a folder of videos")
         root = files.info(location)["name"]
         paths = [PurePosixPath(path).relative_to(root) for path in sorted(files.find(location))]
-    videos = (
-        path
+    return [
+        str(path)
         for path in paths
         if path.suffix.lower() in VIDEO_SUFFIXES and not any(p.startswith(".") for p in path.parts)
-    )
-    pairs = ((str(video), query) for video in videos for query in queries)
-    return (Row(str(number), *pair, {}) for number, pair in enumerate(pairs, 1))
+    ]
 
 
 @contextmanager

@@ -1,0 +1,80 @@
+"""`dart-vtg evaluate`."""
+
+import json
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dart_launch.cli.batch import RayAddress, RetryFailed
+from dart_launch.cli.options import panel_option
+from dart_launch.cli.terminal import ExitStatus, reserved_stdout, say
+from dart_vtg.settings import Settings
+
+_option = partial(panel_option, "Evaluation")
+_NAMED_VIDEOS = 10
+
+
+def evaluate(
+    annotations: Annotated[
+        Path,
+        typer.Argument(
+            metavar="ANNOTATIONS",
+            help="Charades-STA, -CD or -CG, ActivityNet Captions, QVHighlights, or a manifest.",
+        ),
+    ],
+    videos: Annotated[str | None, _option("--videos", "DIR", "Ground the videos in it.")] = None,
+    predictions: Annotated[
+        Path | None, _option("--predictions", "FILE", "Score these JSON Lines instead.")
+    ] = None,
+    out: Annotated[
+        Path | None, _option("--out", "FILE.jsonl", "Keep the predictions, and resume from them.")
+    ] = None,
+    durations: Annotated[
+        Path | None, _option("--durations", "FILE.json", "Videos' lengths, for the baselines.")
+    ] = None,
+    split_by: Annotated[
+        str | None, _option("--split-by", "COLUMN", "Also score each value of this label column.")
+    ] = None,
+    as_json: Annotated[bool, _option("--json", None, "Print one JSON object.")] = False,
+    retry_failed: RetryFailed = False,
+    ray_address: RayAddress = None,
+    *,
+    settings: Settings,
+) -> None:
+    """Score the engine, or a predictions file, against labels."""
+    from rich.console import Console
+
+    from dart_launch import evaluation
+    from dart_launch.cli.job_report import JobProgress
+    from dart_launch.cli.score_table import score_table
+
+    with reserved_stdout(None) as output:
+        with closing(JobProgress()) as progress:
+            report = evaluation.evaluate(
+                annotations,
+                settings,
+                videos=videos,
+                predictions=predictions,
+                out=out,
+                durations=durations,
+                split_by=split_by,
+                observer=progress,
+                retry_failed=retry_failed,
+                ray_address=ray_address,
+            )
+        if names := report["failed_videos"]:
+            more = len(names) - _NAMED_VIDEOS
+            rest = f" and {more:,} more, which --json lists" if more > 0 else ""
+            listed = ", ".join(names[:_NAMED_VIDEOS]) + rest
+            say(
+                "warning",
+                f"{report['failed']:,} queries have no result and score 0; videos: {listed}",
+            )
+        if as_json:
+            print(json.dumps(report), file=output)
+        else:
+            Console(file=output).print(score_table(report))
+    raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if report["failed"] else ExitStatus.DONE)

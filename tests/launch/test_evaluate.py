@@ -1,0 +1,121 @@
+import json
+
+import pytest
+
+from dart_launch.evaluation import evaluate
+from dart_launch.evaluation.label_files import LabelError, read_labels
+from dart_vtg.evaluation.metrics import query_scores
+from dart_vtg.spans import Span
+from tests.support.clips import write_numbered
+from tests.support.command import assert_refused, run
+from tests.support.corpus import read_results
+
+
+def write(path, content):
+    is_lines = isinstance(content, list)
+    text = "\n".join(map(json.dumps, content)) if is_lines else content
+    path.write_text(text if isinstance(text, str) else json.dumps(text), "utf-8")
+    return path
+
+
+def result(video, query, *spans):
+    moments = [{"start_seconds": start, "end_seconds": end} for start, end in spans]
+    return {"id": "1", "video": video, "query": query, "moments": moments, "duration_seconds": 20}
+
+
+def test_an_overlap_exactly_at_a_threshold_counts_and_later_ranks_count_for_r5():
+    scores = query_scores([Span(0, 5), Span(0, 9)], [Span(0, 10)], with_map=False)
+    assert scores == {"miou": 0.5, "r1@0.3": 1, "r1@0.5": 1, "r1@0.7": 0, "r5@0.5": 1, "r5@0.7": 1}
+
+
+def test_average_precision_lets_each_window_be_found_once():
+    first, second, never = Span(0, 10), Span(20, 30), Span(40, 50)
+    scores = query_scores([first, first, second], [first, second, never], with_map=True)
+    assert scores["map"] == pytest.approx((1 + 2 / 3) / 3)
+
+
+@pytest.mark.parametrize("window", [Span(5, 5), Span(9, 1)])
+def test_an_empty_or_reversed_label_scores_nothing(window):
+    assert query_scores([Span(5, 5), Span(1, 9)], [window], with_map=False)["r5@0.5"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("charades.txt", "\ufeffAB12 1.5 4.0##a door opens\r\n\r\n"),
+        (
+            "activitynet.json",
+            {"AB12": {"duration": 9, "timestamps": [[1.5, 4]], "sentences": [" a door opens"]}},
+        ),
+        (
+            "qv.jsonl",
+            [
+                {
+                    "qid": 1,
+                    "vid": "AB12",
+                    "query": "a door opens",
+                    "duration": 9,
+                    "relevant_windows": [[1.5, 4]],
+                }
+            ],
+        ),
+        ("own.csv", "Video;Query;Start_Seconds;End_Seconds\nAB12;a door opens;1,5;4\n"),
+    ],
+)
+def test_each_published_layout_is_read(tmp_path, name, content):
+    [label] = read_labels(write(tmp_path / name, content))
+    assert label[:4] == ("1", "AB12", "a door opens", [(1.5, 4)])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", "AB 1 2##x\nAB soon 2##y", "line 2 cannot be read: 'soon' is not a number"),
+        ("a.json", {"AB": {"sentences": ["x"]}}, "video AB has no 'timestamps'"),
+        ("a.json", "[1]", "no known layout"),
+        ("a.csv", "video,query\nAB,x", "row 1 has no 'start_seconds'"),
+        ("a.csv", "video;query;start_seconds;end_seconds\nAB;x;1;1,234", "thousands or decimals"),
+    ],
+)
+def test_an_unreadable_label_is_named(tmp_path, name, content, message):
+    with pytest.raises(LabelError, match=message):
+        read_labels(write(tmp_path / name, content))
+
+
+def test_predictions_are_paired_by_content_and_a_missing_one_scores_nothing(tmp_path):
+    labels = "video,query,start_seconds,end_seconds,kind\n"
+    labels += "a,x,0,10,simple\nb,x,0,10,simple\nc,y,0,10,complex"
+    predictions = [result("clips/b.mp4", "x", (0, 5)), result("a.mp4", "x", (0, 10))]
+    report = evaluate(
+        write(tmp_path / "labels.csv", labels),
+        predictions=write(tmp_path / "p.jsonl", predictions),
+        split_by="Kind",
+    )
+    assert (report["queries"], report["failed"], report["failed_videos"]) == (3, 1, ["c"])
+    assert (report["miou"], report["r1@0.7"], "map" in report) == (50, 33.33, False)
+    assert report["splits"]["simple"]["intervals"]["miou"] == [50, 100]
+    assert [report["baselines"][name]["miou"] for name in ("whole video", "first half")] == [
+        50,
+        100,
+    ]
+
+
+def test_the_engine_is_run_on_the_videos_and_its_predictions_score_the_same_again(tmp_path, tiny):
+    (tmp_path / "part").mkdir()
+    write_numbered(tmp_path / "part/AB12.mkv", 20)
+    labels, out = (
+        write(tmp_path / "l.txt", "v_AB12 0 20##bars\nGONE 0 1##bars"),
+        tmp_path / "p.jsonl",
+    )
+    done = run("evaluate", labels, "--videos", tmp_path, "--out", out, "--json", **tiny)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["failed"], report["baselines"]["whole video"]["miou"]) == (
+        3,
+        1,
+        100,
+    )
+    assert "GONE" in done.stderr
+    assert 1 < len(read_results(out)[0]["moments"]) <= 10
+    assert evaluate(labels, predictions=out) == report
+    assert "blind: whole video" in run("evaluate", labels, "--predictions", out).stdout
+    assert_refused(run("evaluate", labels), "--videos")
