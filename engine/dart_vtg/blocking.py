@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import threading
 from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
 from dart_vtg.errors import EngineError
@@ -25,6 +26,7 @@ class Grounder:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="dart-vtg", daemon=True)
         self._thread.start()
+        self._lock, self._is_closed = threading.Lock(), False
 
     def __enter__(self) -> Self:
         try:
@@ -82,26 +84,28 @@ class Grounder:
         return self._run(self._engine.illustrate(video, result, method=method))
 
     def close(self) -> None:
-        if self._loop.is_closed():
-            return
-        self._run(self._wind_down())
-        atexit.unregister(self.close)
+        with self._lock:
+            if self._is_closed:
+                return
+            closing = self._submit(self._wind_down())
+            self._is_closed = True
+        closing.result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        atexit.unregister(self.close)
 
     async def _wind_down(self) -> None:
         await self._engine.aclose()
+        await asyncio.sleep(0.01)  # the calls that it ended report their own error
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
 
     def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
-        if self._loop.is_closed():
-            work.close()
-            raise EngineError("this grounder is closed; create a new one")
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        with self._lock:
+            future = self._submit(work)
         try:
             return future.result()
         finally:
@@ -109,3 +113,12 @@ class Grounder:
             # Last, so that it runs before multiprocessing's handler, which waits for vLLM.
             atexit.unregister(self.close)
             atexit.register(self.close)
+
+    def _submit(self, work: Coroutine[Any, Any, Result]) -> Future[Result]:
+        if self._is_closed:
+            work.close()
+            raise EngineError("this grounder is closed; create a new one")
+        if threading.current_thread() is self._thread:
+            work.close()
+            raise RuntimeError("a callback cannot call its own Grounder, which is waiting for it")
+        return asyncio.run_coroutine_threadsafe(work, self._loop)

@@ -29,6 +29,7 @@ _Groups: TypeAlias = dict[tuple[FrameId, ...], NDArray[np.float32]]
 
 _KEPT_BYTES = 256 * 2**20
 _UNFINISHED_BYTES = 2**30
+_SHARED_ATTEMPTS = 3
 # The features of a longer video stay on the host, and only its windows go to the GPU.
 _DEVICE_BYTES_PER_VIDEO = 32 * 2**20
 # Scan messages of 16 frames in a batch. A CPU is already saturated by one.
@@ -85,11 +86,14 @@ class Embeddings:
         if embedded := self._kept.get(key):
             self._observer.found_features(source.name, "memory")
             return embedded
-        try:
-            return await self._loading.join(key, lambda: self._load(video, key))
-        except (VideoChangedError, VideoNotFoundError):
-            # The scan may have been of another caller's copy, which has since gone.
-            return await self._loading.join((key, source), lambda: self._load(video, key))
+        for attempt in range(_SHARED_ATTEMPTS):
+            try:
+                return await self._loading.join((key, attempt), lambda: self._load(video, key))
+            except (VideoChangedError, VideoNotFoundError):
+                # The scan may have been of another caller's copy, which has since gone.
+                if (await self._decoders.identify(source)).digest != video.digest:
+                    raise VideoChangedError.of(source.name) from None
+        return await self._load(video, key)
 
     async def _load(self, video: Video, key: str) -> EmbeddedVideo:
         entry = await asyncio.to_thread(self._cache.read, key)

@@ -215,6 +215,8 @@ class AsyncGrounder:
 
     async def _answer(self, question: Question) -> Grounding:
         check_query(question.query, self.settings)
+        if not question.video.path:
+            raise VideoError(f"the video must be a path, not {question.video.name}")
         video = await self._decoders.identify(self._source(question.video))
         check_paper_length(question, video.stated_seconds, self.settings)
         return await (await self._pipeline()).ground(video, question)
@@ -246,11 +248,13 @@ class AsyncGrounder:
             raise
 
     async def _pipeline(self) -> "Pipeline":
-        self._loading = self._loading or asyncio.create_task(self._load())
+        self._loading = _unless_failed(self._loading) or asyncio.create_task(self._load())
         return await asyncio.shield(self._loading)
 
     async def _loader(self) -> "Loader":
-        self._choosing = self._choosing or asyncio.create_task(self._compute.run(self._choose))
+        self._choosing = _unless_failed(self._choosing) or asyncio.create_task(
+            self._compute.run(self._choose)
+        )
         return await asyncio.shield(self._choosing)
 
     def _choose(self) -> "Loader":
@@ -263,7 +267,7 @@ class AsyncGrounder:
         logger.info("%s", loader.setup)
         self._hooks.observer.loading(loader.setup)
         # vLLM first: it sizes its cache by the memory that it finds free.
-        self._backend = await self._compute.run(loader.load_backend, self._compute)
+        self._backend = self._backend or await self._compute.run(loader.load_backend, self._compute)
         encoder = await self._compute.run(loader.load_encoder)
         self._hooks.observer.loaded()
 
@@ -271,3 +275,8 @@ class AsyncGrounder:
 
         models = Models(encoder, self._backend, loader.model_weight)
         return Pipeline(self.settings, models, self._compute, self._decoders, self._hooks)
+
+
+def _unless_failed(task: asyncio.Task[Item] | None) -> asyncio.Task[Item] | None:
+    """So that a load that met a passing fault is tried again."""
+    return None if task and task.done() and task.exception() else task

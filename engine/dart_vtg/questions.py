@@ -18,7 +18,10 @@ class VideoFile:
 
     @classmethod
     def of(cls, video: "VideoPath") -> "VideoFile":
-        return video if isinstance(video, VideoFile) else cls(os.fspath(video), os.fspath(video))
+        if isinstance(video, VideoFile):
+            return video
+        path = os.fspath(video) if isinstance(video, str | os.PathLike) else ""
+        return cls(path, path or repr(video)[:80])
 
 
 VideoPath: TypeAlias = str | os.PathLike[str] | VideoFile

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -96,6 +97,20 @@ def test_one_bad_pair_never_stops_the_rest(grounder, clip, tmp_path):
     with pytest.raises(GroundingError, match="is empty"):
         grounder.ground(*pairs[4])
     assert grounder.ground_many([]) == []
+    assert "not None" in grounder.ground_many([(None, "x")])[0].error.message
+
+
+def test_a_callback_that_calls_its_grounder_is_refused_rather_than_stuck(grounder, clip):
+    with pytest.raises(RuntimeError, match="callback"):
+        grounder.ground_many([(clip, "a cat")], on_result=lambda r: grounder.illustrate(clip, r))
+
+
+def test_a_model_that_could_not_be_had_is_tried_again(tiny, clip, tmp_path):
+    with closing(Grounder(**tiny | {"encoder": str(tmp_path / "late")})) as grounder:
+        with pytest.raises(ModelError):
+            grounder.ground(clip, "a cat")
+        shutil.copytree(tiny["encoder"], tmp_path / "late")
+        assert_well_formed(grounder.ground(clip, "a cat"))
 
 
 @pytest.mark.parametrize(

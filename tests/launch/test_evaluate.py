@@ -100,6 +100,13 @@ def test_predictions_are_paired_by_content_and_a_missing_one_scores_nothing(tmp_
     ]
 
 
+def test_a_video_of_the_same_name_in_another_folder_lends_no_prediction(tmp_path):
+    labels = "video,query,start_seconds,end_seconds\nday1/cam.mp4,x,0,5\nday2/cam.mp4,x,0,5"
+    predictions = write(tmp_path / "p.jsonl", [result("/shoot/day2/cam.mp4", "x", (0, 5))])
+    report = evaluate(write(tmp_path / "labels.csv", labels), predictions=predictions)
+    assert (report["miou"], report["failed_videos"]) == (50, ["day1/cam.mp4"])
+
+
 def test_the_engine_is_run_on_the_videos_and_its_predictions_score_the_same_again(tmp_path, tiny):
     (tmp_path / "part").mkdir()
     write_numbered(tmp_path / "part/AB12.mkv", 20)
@@ -114,7 +121,7 @@ def test_the_engine_is_run_on_the_videos_and_its_predictions_score_the_same_agai
         1,
         100,
     )
-    assert "GONE" in done.stderr
+    assert "GONE does not exist" in done.stderr
     assert 1 < len(read_results(out)[0]["moments"]) <= 10
     assert evaluate(labels, predictions=out) == report
     assert "blind: whole video" in run("evaluate", labels, "--predictions", out).stdout

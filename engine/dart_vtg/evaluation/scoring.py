@@ -26,6 +26,7 @@ class Label(NamedTuple):
 class Prediction(NamedTuple):
     moments: list[Span]  # best first; none where the query failed
     duration_seconds: float | None = None
+    failure: tuple[str, str] | None = None  # its error code and message
 
 
 def score(

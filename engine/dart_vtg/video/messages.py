@@ -43,6 +43,7 @@ def locate(name: str) -> str:
 class Video(NamedTuple):
     source: Source
     digest: str  # of the file's content
+    size_bytes: int
     stated_seconds: float | None  # what the header claims
 
 

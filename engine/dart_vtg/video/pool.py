@@ -1,24 +1,25 @@
 """Decoder processes on this machine."""
 
 import asyncio
-import math
 import os
 import pickle
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from typing import Any
 
 from dart_vtg.errors import DecoderError, GroundingError, VideoChangedError
 from dart_vtg.video.catalogue import Catalogue
 from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
+from dart_vtg.video.slots import Slots
 from dart_vtg.video.worker import HEADER, Signal, pack
 
 # Plain subprocesses: multiprocessing would run the user's script again in each.
 _COMMAND = (sys.executable, "-P", "-c", "from dart_vtg.video.worker import serve; serve()")
 _START_SECONDS = 60
-_SHORT_SECONDS = 120
+_SHORT_SECONDS, _SHORT_BYTES = 120, 32 * 2**20  # the size counts where no length is stated
+_PATIENCE_SECONDS = 2  # a decoder that keeps its caller waiting longer makes way for another
 
 
 class DecoderPool:
@@ -27,10 +28,11 @@ class DecoderPool:
     def __init__(self, size: int, stall_seconds: float) -> None:
         self._stall_seconds = stall_seconds
         # Separate allowances, so that short calls and short videos never wait for long scans.
-        self._short_scan_slots = asyncio.Semaphore(size)
-        self._long_scan_slots = asyncio.Semaphore(size)
-        self._call_slots = asyncio.Semaphore(size)
+        self._short_scan_slots = Slots(size)
+        self._long_scan_slots = Slots(size)
+        self._call_slots = Slots(size)
         self._catalogue = Catalogue(lambda source: self._ask("identify", source))
+        self._most_idle = 3 * size
         self._idle: list[Process] = []
         self._processes: set[Process] = set()
 
@@ -38,7 +40,8 @@ class DecoderPool:
         return await self._catalogue.look_up(source)
 
     async def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
-        is_short = (video.stated_seconds or math.inf) <= _SHORT_SECONDS
+        seconds = video.stated_seconds
+        is_short = seconds <= _SHORT_SECONDS if seconds else video.size_bytes <= _SHORT_BYTES
         slots = self._short_scan_slots if is_short else self._long_scan_slots
         async with aclosing(self._call(slots, "scan", video.source, size)) as messages:
             async for message in messages:
@@ -61,19 +64,18 @@ class DecoderPool:
         return reply
 
     async def _call(
-        self, slots: asyncio.Semaphore, name: str, source: Source, *arguments: object
+        self, slots: Slots, name: str, source: Source, *arguments: object
     ) -> AsyncGenerator[Any, None]:
-        async with slots:
+        async with slots.held() as set_aside:
             process, is_reusable = await self._take(), False
             try:
                 assert process.stdin
                 process.stdin.write(pack((name, source, arguments)))
-                while (reply := await _receive(process, self._stall_seconds)) is not Signal.DONE:
+                while (reply := await self._next_reply(process, set_aside)) is not Signal.DONE:
                     if isinstance(reply, GroundingError):
                         is_reusable = True
                         raise reply
-                    if reply is not Signal.PROGRESS:
-                        yield reply
+                    yield reply
                 is_reusable = True
             except TimeoutError:
                 raise DecoderError(
@@ -86,10 +88,19 @@ class DecoderPool:
                     "re-encode the file"
                 ) from None
             finally:
-                if is_reusable:
+                if is_reusable and len(self._idle) < self._most_idle:
                     self._idle.append(process)
                 else:
                     await self._end(process)
+
+    async def _next_reply(self, process: Process, set_aside: Callable[[], None]) -> object:
+        timer = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, set_aside)
+        try:
+            while (reply := await _receive(process, self._stall_seconds)) is Signal.PROGRESS:
+                pass
+            return reply
+        finally:
+            timer.cancel()
 
     async def _take(self) -> Process:
         while self._idle:

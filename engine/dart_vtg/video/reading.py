@@ -33,7 +33,7 @@ def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
         while block := file.read(2**22):
             digest.update(block)
             on_progress()
-    return Video(source, digest.hexdigest(), stated)
+        return Video(source, digest.hexdigest(), file.tell(), stated)
 
 
 def scan(

@@ -73,6 +73,8 @@ def evaluate(
                 "warning",
                 f"{report['failed']:,} queries have no result and score 0; videos: {listed}",
             )
+        for code, example in report["causes"].items():
+            say("warning", f"{code}, such as: {example}")
         if as_json:
             print(json.dumps(report), file=output)
         else:

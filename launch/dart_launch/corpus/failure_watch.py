@@ -49,6 +49,9 @@ class FailureWatch:
         tried = len(self._failed) + self._successes + others_in_flight
         if has_more:  # else the run is at its end, and its output is worth more
             check_failures(self._causes, self._examples, tried, "videos", self._max_share)
-            # A model that breaks late is outweighed by all that went well before.
-            lately = Counter({RequestError.code: self._streak})
-            check_failures(lately, self._examples, self._streak, "videos in a row", self._max_share)
+            # A model that breaks late would be outweighed by all that went well before.
+            if self._streak >= _ENOUGH_FAILURES:
+                raise JobError(
+                    f"stopped, since the model failed on {self._streak} videos in a row "
+                    f"({self._examples[RequestError.code]}); mend that and add --retry-failed"
+                )

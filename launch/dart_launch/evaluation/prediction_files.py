@@ -1,34 +1,55 @@
 """Reads our own results, or predictions in QVHighlights' format, and pairs them with labels."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from dart_launch.corpus.manifest import VIDEO_SUFFIXES
-from dart_launch.evaluation.label_files import explained, lines_of, seconds, span
+from dart_launch.evaluation.label_files import LabelError, explained, lines_of, seconds, span
 from dart_vtg.evaluation.scoring import Label, Prediction
 
 
+class _Entry(NamedTuple):
+    id: str
+    video: str
+    query: str
+    prediction: Prediction
+
+
 def read_predictions(path: Path, labels: Sequence[Label]) -> list[Prediction]:
-    """By id where the query agrees, else by video and query. A label with none gets no moments."""
-    by_id, by_content = {}, {}
+    """By video and query, and by id where those repeat or are left out. None gives no moments."""
+    by_id, by_content = {}, defaultdict(list)
     for where, line in lines_of(path):
         with explained(where):
             record = json.loads(line)
-            prediction, query = _prediction(record), record.get("query", "").strip()
-            video = video_id(record.get("video") or record.get("vid") or "")
-            by_id[str(record.get("id", record.get("qid")))] = video, query, prediction
-            by_content[video, query] = prediction
+            entry = _Entry(
+                str(record.get("id", record.get("qid"))),
+                record.get("video") or record.get("vid") or "",
+                record.get("query", "").strip(),
+                _prediction(record),
+            )
+            by_content[video_id(entry.video), entry.query].append(entry)
+            if not (entry.video and entry.query):
+                by_id[entry.id] = entry
 
     def find(label: Label) -> Prediction:
-        own = video_id(label.video), label.query
-        video, query, prediction = by_id.get(label.id, ("", "", None))
-        if prediction and video in {"", own[0]} and query in {"", own[1]}:
-            return prediction
-        return by_content.get(own, Prediction([]))
+        alike = by_content.get((video_id(label.video), label.query), [])
+        entries = [entry for entry in alike if _may_be_one_file(entry.video, label.video)]
+        entry = next((e for e in entries if e.id == label.id), by_id.get(label.id))
+        if not entry and len({e.video for e in entries}) > 1:
+            raise LabelError(f"{path} has predictions for several files that may be {label.video}")
+        entry = entry or next(iter(entries), None)
+        return entry.prediction if entry else Prediction([])
 
     return list(map(find, labels))
+
+
+def _may_be_one_file(first: str, second: str) -> bool:
+    """Their folders agree as far as both name them."""
+    folders = (reversed(PureWindowsPath(name).parent.parts) for name in (first, second))
+    return all(one == other for one, other in zip(*folders, strict=False))
 
 
 def video_id(name: str) -> str:
@@ -41,4 +62,6 @@ def _prediction(record: dict[str, Any]) -> Prediction:
     if "pred_relevant_windows" in record:
         return Prediction(list(map(span, record["pred_relevant_windows"])))
     moments = [span([m["start_seconds"], m["end_seconds"]]) for m in record["moments"]]
-    return Prediction(moments, seconds(record.get("duration_seconds") or 0))
+    error = record.get("error")
+    failure = (error["code"], error["message"]) if error else None
+    return Prediction(moments, seconds(record.get("duration_seconds") or 0), failure)

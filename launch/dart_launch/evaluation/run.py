@@ -42,11 +42,9 @@ def evaluate(
     if split_by and not any(split_by in label.columns for label in labels):
         raise LabelError(f'{annotations} has no column "{split_by}" to split by')
     if durations:
-        known = {video_id(video): s for video, s in read_durations(Path(durations)).items()}
+        known = read_durations(Path(durations))
         labels = [
-            label._replace(
-                duration_seconds=known.get(video_id(label.video), label.duration_seconds)
-            )
+            label._replace(duration_seconds=known.get(label.video, label.duration_seconds))
             for label in labels
         ]
     if videos is not None:
@@ -54,7 +52,8 @@ def evaluate(
     elif predictions is not None:
         found = read_predictions(Path(predictions), labels)
     failed = (label.video for label, own in zip(labels, found, strict=True) if not own.moments)
-    return score(labels, found, split_by) | {"failed_videos": sorted(set(failed))}
+    causes = dict(prediction.failure for prediction in reversed(found) if prediction.failure)
+    return score(labels, found, split_by) | {"failed_videos": sorted(set(failed)), "causes": causes}
 
 
 def _predict(

@@ -14,10 +14,15 @@ _EMBEDDED_VIDEO_BYTES = 25 * 10**6
 
 
 def check_report_path(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise SettingsError(f"--report {path}: the folder {path.parent} does not exist")
-    if path.exists() and not (path.is_file() and _is_replaceable(path)):
-        raise SettingsError(f"--report {path} exists and is not a report; choose another name")
+    try:
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise SettingsError(
+                f"--report {path}: {path.parent} is not a folder that can be written"
+            )
+        if path.exists() and not (path.is_file() and _is_replaceable(path)):
+            raise SettingsError(f"--report {path} exists and is not a report; choose another name")
+    except OSError as error:
+        raise SettingsError(f"--report {path}: {error.strerror}") from None
 
 
 def write_report(

@@ -37,17 +37,41 @@ def answer_writer(format: AnswerFormat | None, param: str) -> Callable[[Groundin
         trim = _trimmer(schema, schema, _RESULT, "the result")
     except (LookupError, TypeError, AttributeError) as error:
         reason = error.args[0] if type(error) is LookupError else "its schema is malformed"
-        message = f"{param} must be dart_vtg.Grounding or a subset of its fields, but {reason}"
-        raise ApiError(400, "unsupported_schema", message, param) from None
-    return lambda result: to_json(trim(result.model_dump())).decode()
+        raise _refusal(param, reason) from None
+
+    def write(result: Grounding) -> str:
+        try:
+            return to_json(trim(result.model_dump())).decode()
+        except LookupError as error:
+            raise _refusal(param, error.args[0]) from None
+
+    return write
+
+
+def _refusal(param: str, reason: str) -> ApiError:
+    message = f"{param} must be dart_vtg.Grounding or a subset of its fields, but {reason}"
+    return ApiError(400, "unsupported_schema", message, param)
 
 
 def _trimmer(theirs: Schema, root: Schema, ours: Schema, name: str) -> Trim:
-    [ours] = _branches(ours, _RESULT)
+    [ours] = (branch for branch in _branches(ours, _RESULT) if branch["type"] != "null")
+    trim = _value_trimmer(theirs, root, ours, name)
+    allows_null = any("null" in branch.get("type", "null") for branch in _branches(theirs, root))
+
+    def trim_or_null(value: Any) -> Any:
+        if value is None and not allows_null:
+            raise LookupError(f"{name} is null in this result; make it optional")
+        return None if value is None else trim(value)
+
+    return trim_or_null
+
+
+def _value_trimmer(theirs: Schema, root: Schema, ours: Schema, name: str) -> Trim:
     accepted = {ours["type"], "number"} if ours["type"] == "integer" else {ours["type"]}
     for branch in _branches(theirs, root):
         types = branch.get("type", list(accepted))
-        allows_values = "enum" not in branch or set(ours.get("enum", [None])) <= set(branch["enum"])
+        values = [branch["const"]] if "const" in branch else branch.get("enum")
+        allows_values = values is None or set(ours.get("enum", [...])) <= set(values)
         if accepted & ({types} if isinstance(types, str) else set(types)) and allows_values:
             break
     else:
@@ -65,16 +89,12 @@ def _trimmer(theirs: Schema, root: Schema, ours: Schema, name: str) -> Trim:
             field: _trimmer(schema, root, ours["properties"][field], field)
             for field, schema in branch["properties"].items()
         }
-        return lambda value: value and {field: trim(value[field]) for field, trim in fields.items()}
+        return lambda value: {field: trim(value[field]) for field, trim in fields.items()}
     return lambda value: value
 
 
 def _branches(schema: Schema, root: Schema) -> list[Schema]:
-    """What a schema allows, apart from null."""
-    branches = [
-        _followed(branch, root) for branch in _followed(schema, root).get("anyOf", [schema])
-    ]
-    return [branch for branch in branches if branch.get("type") != "null"]
+    return [_followed(branch, root) for branch in _followed(schema, root).get("anyOf", [schema])]
 
 
 def _followed(schema: Schema, root: Schema) -> Schema:

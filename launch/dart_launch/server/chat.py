@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from dart_launch.server.answer_format import AnswerFormat, answer_writer
-from dart_launch.server.conversation import ConversationRequest, Message
+from dart_launch.server.conversation import ConversationRequest, Messages
 from dart_launch.server.replies import Reply, Stream, event
 from dart_launch.server.service import MODEL_NAME, TheService
 
@@ -23,7 +23,7 @@ class StreamOptions(BaseModel):
 class ChatRequest(ConversationRequest):
     messages_param = "messages"
 
-    messages: list[Message]
+    messages: Messages
     response_format: AnswerFormat | None = None
     stream_options: StreamOptions | None = None
 

@@ -1,6 +1,6 @@
 """What Chat Completions and Responses share: messages, and the parameters around them."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -84,13 +84,16 @@ class Part(FileInput):
 
 class Message(BaseModel):
     role: Literal["user", "assistant", "system", "developer", "tool"]
-    content: str | list[Part] | None = None
+    content: str | Annotated[list[Part], Field(max_length=64)] | None = None
 
     @property
     def parts(self) -> list[Part]:
         if isinstance(self.content, str):
             return [Part(type="text", text=self.content)]
         return self.content or []
+
+
+Messages = Annotated[list[Message], Field(max_length=1024)]
 
 
 class GroundingParameters(BaseModel):

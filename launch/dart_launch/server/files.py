@@ -43,6 +43,7 @@ class FileDeleted(BaseModel):
     },
 )
 async def upload_file(request: Request, service: TheService) -> FileObject:
+    service.uploads.check_room(int(request.headers.get("content-length", 0)))
     with service.uploads.incoming(MULTIPART_OVERHEAD_BYTES) as incoming:
         content, filename, fields = await receive_form(request, incoming)
         purpose = fields.pop("purpose", "user_data")
@@ -90,5 +91,5 @@ async def download_file(file_id: str, service: TheService) -> FileResponse:
 
 @router.delete("/{file_id}")
 async def delete_file(file_id: str, service: TheService) -> FileDeleted:
-    service.uploads.delete(file_id)
+    await service.uploads.delete(file_id)
     return FileDeleted(id=file_id)

@@ -1,5 +1,6 @@
 """What every request passes before a route sees it: who may call, and how much."""
 
+import asyncio
 import secrets
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from dart_launch.server.options import ServerOptions, is_loopback
 _PUBLIC_PATHS = {"/", "/health", "/openapi.json"}
 # JSON bodies are held in memory, so together they may be only a few of the largest.
 _LARGEST_BODIES_AT_ONCE = 4
+_BODY_STALL_SECONDS = 60
 MULTIPART_OVERHEAD_BYTES = 2**16
 
 
@@ -54,7 +56,7 @@ class Guard:
 
     async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         options, is_upload = self._options, scope["path"] == "/v1/files"
-        received = 0
+        received, expects_body = 0, True
 
         def check_size(size: int) -> None:
             if is_upload and size > options.max_upload_bytes + MULTIPART_OVERHEAD_BYTES:
@@ -63,8 +65,13 @@ class Guard:
                 raise too_large("JSON body", options.max_json_bytes, "--max-json")
 
         async def counted_receive() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, expects_body
+            try:
+                async with asyncio.timeout(_BODY_STALL_SECONDS if expects_body else None):
+                    message = await receive()
+            except TimeoutError:
+                raise ApiError(408, "body_stalled", "the request's body stopped arriving") from None
+            expects_body = message.get("more_body", False)
             size = len(message.get("body", b""))
             received += size
             self._json_bytes += 0 if is_upload else size

@@ -14,6 +14,7 @@ from dart_launch.server.errors import ApiError
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.uploads import Incoming, Uploads
 from dart_vtg import VideoFile
+from dart_vtg.errors import VideoNotFoundError
 
 _NAME_CHARACTERS = 255
 
@@ -65,12 +66,17 @@ class Media:
         if not self._root:
             raise _forbidden("this server reads no local paths (--media-root); upload the file")
         written = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+        path = self._root / written
         try:
-            path = (self._root / written).resolve()
+            # Leniently first, so that a 404 tells nothing of what lies outside. But that gives up
+            # at a loop of links and leaves later links unfollowed, so strictly too.
+            for strict in (False, True):
+                if not (path := path.resolve(strict)).is_relative_to(self._root):
+                    raise _forbidden("that path lies outside the server's --media-root")
+        except FileNotFoundError:
+            raise VideoNotFoundError(f"{url[:_NAME_CHARACTERS]} does not exist") from None
         except (OSError, ValueError, RuntimeError):  # too long, a NUL, a loop of links
             raise ApiError(400, "invalid_value", "that is not a usable path", "video_url") from None
-        if not path.is_relative_to(self._root):
-            raise _forbidden("that path lies outside the server's --media-root")
         return path
 
     async def _check_host(self, request: httpx.Request) -> None:
@@ -88,7 +94,9 @@ class Media:
             async with self._client.stream("GET", url) as response:
                 if not response.is_success:
                     raise _unfetchable(f"its server answered {response.status_code}")
-                self._uploads.check_size(int(response.headers.get("content-length", 0)))
+                size = int(response.headers.get("content-length", 0))
+                self._uploads.check_size(size)
+                self._uploads.check_room(size)
                 with path.open("wb") as file:
                     # Raw, so that a small compressed body cannot unpack into a huge one.
                     async for block in response.aiter_raw(2**20):

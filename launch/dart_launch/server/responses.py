@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from dart_launch.server.answer_format import AnswerFormat, answer_writer
-from dart_launch.server.conversation import ConversationRequest, Message
+from dart_launch.server.conversation import ConversationRequest, Message, Messages
 from dart_launch.server.errors import ApiError
 from dart_launch.server.replies import Reply, Stream, event
 from dart_launch.server.service import MODEL_NAME, TheService
@@ -25,7 +25,7 @@ class TextOptions(BaseModel):
 class ResponseRequest(ConversationRequest):
     messages_param = "input"
 
-    input: str | list[Message]
+    input: str | Messages
     text: TextOptions | None = None
     previous_response_id: str | None = None
     store: bool | None = None
@@ -35,7 +35,7 @@ class ResponseRequest(ConversationRequest):
 async def create_response(body: ResponseRequest, service: TheService) -> Response:
     """The output's text is the result, as JSON."""
     body.check()
-    earlier = service.conversations.get(body.previous_response_id)
+    earlier = service.past_videos.get(body.previous_response_id)
     if body.previous_response_id and not earlier:
         message = "that response is unknown or has expired; send the video again"
         raise ApiError(404, "previous_response_not_found", message, "previous_response_id")
@@ -61,7 +61,7 @@ async def create_response(body: ResponseRequest, service: TheService) -> Respons
     async def complete() -> dict[str, Any]:
         [result] = (await service.ground(video, [query], body.max_moments, body.method)).data
         if body.store is not False:
-            service.conversations[begun["id"]] = video
+            service.past_videos.add(f"resp_{id}", video)
         part = {"type": "output_text", "text": write(result), "annotations": []}
         item = {"id": f"msg_{id}", "type": "message", "role": "assistant", "status": "completed"}
         usage = {

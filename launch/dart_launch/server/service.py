@@ -14,6 +14,7 @@ from dart_launch.server.errors import ApiError
 from dart_launch.server.media import Media, Reference
 from dart_launch.server.metrics import Metrics
 from dart_launch.server.options import ServerOptions
+from dart_launch.server.past_videos import PastVideos
 from dart_launch.server.uploads import Uploads
 from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
 from dart_vtg.presets import Setup
@@ -42,12 +43,7 @@ class Service(Observer):
         self.state: Literal["loading", "ok", "dead"] = "loading"
         # Seconds embedded and seconds in all, by the video's name.
         self.progress: TTLCache[str, tuple[float, float | None]] = TTLCache(1024, 30)
-        # The video of each recent response, for `previous_response_id`.
-        self.conversations: TTLCache[str, Reference] = TTLCache(
-            2 * options.max_json_bytes + 2**24,
-            3600,
-            getsizeof=lambda r: 2048 + len(r.data or r.url or ""),
-        )
+        self.past_videos = PastVideos(options.max_json_bytes)
 
     async def run(self) -> None:
         """Loads the models, then watches them for as long as the server runs."""
@@ -66,6 +62,7 @@ class Service(Observer):
             await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)
 
     async def aclose(self) -> None:
+        self.uploads.close()
         await self._media.aclose()
         await self._grounder.aclose()
 

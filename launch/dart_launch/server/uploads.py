@@ -1,5 +1,6 @@
 """Uploaded files, a folder each, which outlive the server and stay within a quota."""
 
+import asyncio
 import re
 import secrets
 import shutil
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from dart_launch.server.errors import ApiError
@@ -18,7 +20,6 @@ from dart_launch.server.options import ServerOptions
 
 FORMAT_VERSION = 1
 _ID = re.compile(r"file-[0-9a-f]{32}")
-_ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 class FileObject(BaseModel):
@@ -41,10 +42,13 @@ class Uploads:
         self._options = options
         self._folder = options.data_dir / f"uploads-v{FORMAT_VERSION}"
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        for leftover in self._folder.glob("incoming-*"):
-            # A younger one may belong to another server on this folder.
-            if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(leftover, ignore_errors=True)
+        for scratch in self._folder.glob("scratch-*"):
+            # One that is still locked belongs to another server on this folder.
+            with suppress(Timeout), FileLock(scratch / "lock", blocking=False):
+                shutil.rmtree(scratch)
+        self._scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=self._folder))
+        self._scratch_lock = FileLock(self._scratch / "lock")
+        self._scratch_lock.acquire()
         self._used_bytes = sum(file.bytes for file in self.all())
 
     @contextmanager
@@ -55,16 +59,12 @@ class Uploads:
         def reserve(size: int) -> None:
             nonlocal counted
             self.check_size(counted + size - slack_bytes)
-            if self._used_bytes + size > (quota := self._options.upload_quota_bytes):
-                message = (
-                    f"stored files fill the quota of {quota:,} bytes (--upload-quota); delete some"
-                )
-                raise ApiError(413, "quota_exceeded", message)
+            self.check_room(size)
             counted += size
             self._used_bytes += size
 
         try:
-            with tempfile.TemporaryDirectory(prefix="incoming-", dir=self._folder) as folder:
+            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
                 yield Incoming(Path(folder), reserve)
         finally:
             self._used_bytes -= counted
@@ -72,6 +72,11 @@ class Uploads:
     def check_size(self, size: int) -> None:
         if size > self._options.max_upload_bytes:
             raise too_large("upload", self._options.max_upload_bytes, "--max-upload")
+
+    def check_room(self, size: int) -> None:
+        if self._used_bytes + size > (quota := self._options.upload_quota_bytes):
+            message = f"files fill the quota of {quota:,} bytes (--upload-quota); delete some"
+            raise ApiError(413, "quota_exceeded", message)
 
     def add(self, content: Path, filename: str, purpose: str) -> FileObject:
         """Moves `content`, which lies in an incoming folder, into the store."""
@@ -108,8 +113,12 @@ class Uploads:
                 files.append(self.get(folder.name))
         return files
 
-    def delete(self, id: str) -> None:
+    async def delete(self, id: str) -> None:
         file = self.get(id)
-        with self.incoming() as trash:
-            (self._folder / id).rename(trash.folder / id)
+        trash = (self._folder / id).rename(self._scratch / id)  # works on a full disk too
         self._used_bytes -= file.bytes
+        await asyncio.to_thread(shutil.rmtree, trash)
+
+    def close(self) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch_lock.release()

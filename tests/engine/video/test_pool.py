@@ -54,6 +54,19 @@ async def test_a_crash_or_hang_fails_one_video_and_nothing_else(pool, video, fau
     assert await bystander == await duration(pool.scan(video, LARGE)) == 30
 
 
+async def test_hung_decoders_make_way_for_others(video):
+    pool, others = DecoderPool(1, stall_seconds=600), decoder_processes()
+    doomed = pool.scan(video, LARGE)
+    await anext(doomed)
+    [process] = decoder_processes() - others
+    process.send_signal(signal.SIGSTOP)
+    waiting = asyncio.create_task(duration(doomed))
+    assert await duration(pool.scan(video, LARGE)) == 30
+    assert waiting.cancel()
+    await asyncio.wait([waiting])
+    await pool.aclose()
+
+
 async def test_a_slow_reader_is_not_taken_for_a_hang(pool, video):
     scan = pool.scan(video, LARGE)
     await anext(scan)

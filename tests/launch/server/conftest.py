@@ -10,6 +10,7 @@ def media_root(tmp_path_factory, clip):
     root = tmp_path_factory.mktemp("media")
     shutil.copy(clip, root / "a clip.mp4")
     (root / "link.mp4").symlink_to(clip)
+    (root / "loop").symlink_to("loop")
     (root / "notes.mp4").write_text("not a video")
     return root
 

@@ -105,6 +105,10 @@ class WrongType(BaseModel):
     found: str
 
 
+class NeverNull(BaseModel):
+    error: dict
+
+
 def test_parse_takes_a_subset_of_the_fields(client, chat, expected):
     completion = client.chat.completions.parse(**chat, response_format=Subset)
     assert json.loads(completion.choices[0].message.content) == {
@@ -114,7 +118,9 @@ def test_parse_takes_a_subset_of_the_fields(client, chat, expected):
     }
 
 
-@pytest.mark.parametrize(("schema", "named"), [(Recipe, "steps"), (WrongType, "found")])
+@pytest.mark.parametrize(
+    ("schema", "named"), [(Recipe, "steps"), (WrongType, "found"), (NeverNull, "error is null")]
+)
 def test_another_schema_is_refused(client, chat, schema, named):
     with pytest.raises(openai.BadRequestError, match=named):
         client.chat.completions.parse(**chat, response_format=schema)
@@ -145,7 +151,11 @@ def test_a_bad_video_is_a_400_that_shows_no_path(client, chat, media_root, strea
     assert refusal.value.body["message"].startswith("notes.mp4 is not a video")
 
 
-def test_responses_parse_stream_and_continue(client, response, expected):
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_responses_parse_stream_and_continue(client, response, expected, clip, is_inline):
+    if is_inline:
+        inline = {"file_data": base64.b64encode(clip.read_bytes()).decode(), "filename": clip.name}
+        response["input"][0]["content"][0] = {"type": "input_file", **inline}
     first = client.responses.parse(**response, text_format=Grounding)
     assert first.output_parsed == expected
     assert first.usage.output_tokens == expected.usage.completion_tokens

@@ -86,6 +86,7 @@ def test_no_path_outside_the_media_root_is_read_or_shown_to_exist(server, clip, 
         "../gone.mp4",
     ]
     assert {code(server.ground(video_url=url)) for url in outside} == {(403, "video_not_allowed")}
+    assert server.ground(video_url="loop/../link.mp4").status_code in {400, 403}
     missing = server.ground(video_url="gone.mp4")
     assert (missing.status_code, str(media_root) in missing.text) == (404, False)
     assert code(server.ground(file_id="../../etc")) == (404, "file_not_found")
@@ -141,5 +142,8 @@ def test_sigterm_drains_and_uploads_survive_a_restart(tmp_path, tiny):
         server.process.send_signal(signal.SIGTERM)
         assert reply.result().is_success
         assert server.process.wait(60) == 0
+    leftover = tmp_path / "data/uploads-v1/scratch-of-a-killed-server"
+    leftover.mkdir()
     with serving(tmp_path, **tiny) as server:
+        assert not leftover.exists()
         assert server.ground(file_id=file_id).json() == reply.result().json()
