@@ -49,6 +49,7 @@ def tiny(tiny_llava, tiny_clip):
         "dtype": "float32",
         "found_threshold": -1,
         "min_level_drop": 1e-4,  # their curves are nearly flat
+        "level_drop_share": 0,
     }
 
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from dart_vtg.results import Moment
-from dart_vtg.settings import Settings
+from dart_vtg.settings import Method, Settings
 from dart_vtg.spans import Curve, RunRule, Span, Timeline, ranked_runs
 
 # A span this far above the `found` threshold scores 0.73.
@@ -28,10 +28,10 @@ def joined(
 
 
 class Ranker:
-    def __init__(self, settings: Settings) -> None:
-        self._rule = RunRule(
-            settings.level_deviations, settings.min_level_drop, settings.max_level_drop
-        )
+    def __init__(self, settings: Settings, method: Method) -> None:
+        share = settings.level_drop_share if method == "refined" else 0
+        drops = settings.min_level_drop, settings.max_level_drop, share
+        self._rule = RunRule(settings.level_deviations, *drops)
         self._found_threshold = settings.found_threshold
 
     def best_run(self, curve: Curve) -> range:

@@ -42,7 +42,6 @@ class Pipeline:
         self._embeddings = Embeddings(models.encoder, compute, decoders, cache, hooks.observer)
         self._scorer = Batcher(compute, "embed", Scorer(models.encoder), _QUERIES_PER_BATCH)
         self._planner = Planner(settings, models.encoder.device, compute, hooks)
-        self._ranker = Ranker(settings)
         self._thumbnails = FrameStore(decoders, THUMBNAIL_SIZE, compute.clock)
         if backend := models.backend:
             self._frames = FrameStore(decoders, backend.chat.frame_size, compute.clock)
@@ -56,7 +55,7 @@ class Pipeline:
         timeline = embedded.timeline
         check_paper_length(question, timeline.duration_seconds, settings)
         query = await self._scorer.submit((embedded, question.query))
-        curve = self._curve(embedded, query, method)
+        curve, ranker = self._curve(embedded, query, method), Ranker(settings, method)
         result = Grounding(
             id=question.id,
             video=printable(question.video.name),
@@ -69,7 +68,7 @@ class Pipeline:
         if method != "similarity":
             window = range(len(timeline))
             if method == "refined":
-                event = self._ranker.best_run(curve)
+                event = ranker.best_run(curve)
                 window = window_around(event, len(timeline), settings.window_frames)
             plan = await self._planner.plan(embedded, query, window, method == "refined")
             outcome = await self._read(video, embedded, question.query, plan)
@@ -81,8 +80,8 @@ class Pipeline:
         if reading and method == "paper":
             model_span, result.found = reading.span, reading.span is not None
         else:
-            model_span, result.found = None, self._ranker.is_found(curve)
-        result.moments = self._ranker.moments(curve, timeline, question.top_k, model_span)
+            model_span, result.found = None, ranker.is_found(curve)
+        result.moments = ranker.moments(curve, timeline, question.top_k, model_span)
         return result
 
     async def illustrate(self, video: Video, result: Grounding, method: Method) -> Illustration:

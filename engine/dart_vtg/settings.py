@@ -114,6 +114,8 @@ class Settings(BaseModel):
     level_deviations: float = _option(0.3, "Answers", "A span's level, in sd above the mean.")
     min_level_drop: float = _option(0.01, "Answers", "Its least distance below the peak.", gt=0)
     max_level_drop: float = _option(0.04, "Answers", "Its greatest distance below the peak.", gt=0)
+    level_drop_share: float = _option(
+        0.1, "Answers", "In refined, its least distance as a share of the peak.", ge=0, le=1)
     found_threshold: float = _option(
         0.06, "Answers", "The least peak that counts as found.", ge=-1, le=1)
     # fmt: on

@@ -52,11 +52,13 @@ class RunRule(NamedTuple):
     deviations: float
     min_drop: float
     max_drop: float
+    min_drop_share: float = 0  # of the peak: a strong match varies more within its event
 
     def level(self, values: Curve) -> float:
         peak = values.max()
         level = values.mean() + self.deviations * values.std()
-        return float(min(max(level, peak - self.max_drop), peak - self.min_drop))
+        min_drop = max(self.min_drop, self.min_drop_share * peak)
+        return float(max(min(level, peak - min_drop), peak - self.max_drop))
 
 
 def smooth(curve: Curve, sigma_samples: float, cuts: NDArray[np.intp] | None = None) -> Curve:

@@ -30,7 +30,7 @@ def test_the_first_run_has_the_maximum_sum_and_runs_never_overlap(curve):
 @given(curves)
 def test_moments_lie_in_the_video_with_falling_scores(curve):
     line = timeline(len(curve))
-    moments = Ranker(Settings()).moments(curve, line, 5, None)
+    moments = Ranker(Settings(), "refined").moments(curve, line, 5, None)
     assert all(
         0 <= m.start_seconds < m.end_seconds <= round(line.duration_seconds, 3) for m in moments
     )
@@ -40,7 +40,7 @@ def test_moments_lie_in_the_video_with_falling_scores(curve):
 def test_the_models_span_ranks_first_and_is_not_repeated():
     curve = np.zeros(90)
     curve[9:21], curve[60:69] = 0.12, 0.11
-    moments = Ranker(Settings()).moments(curve, timeline(90), 2, Span(3.2, 7.1))
+    moments = Ranker(Settings(), "refined").moments(curve, timeline(90), 2, Span(3.2, 7.1))
     assert [(m.start_seconds, m.end_seconds) for m in moments] == [(3.2, 7.1), (20, 23)]
 
 

@@ -41,7 +41,8 @@ async def backends(request, tiny_llava, tiny_clip, load_transformers, tmp_path_f
         elif request.param == "smolvlm-server":
             log = tmp_path_factory.mktemp("vllm") / "log"
             flags = ['--limit-mm-per-prompt={"image": 3}', "--skip-mm-profiling"]
-            flags.append('--mm-processor-kwargs={"do_image_splitting": false}')
+            one_tile = '{"do_image_splitting": false, "size": {"longest_edge": 512}}'
+            flags.append(f"--mm-processor-kwargs={one_tile}")
             options = {"base_url": stack.enter_context(vllm_serve(model, *flags, log=log))}
         else:
             vllm_options = OPTIONS | {"skip_mm_profiling": True}

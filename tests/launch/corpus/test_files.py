@@ -142,7 +142,7 @@ def test_only_the_jobs_own_unedited_output_is_overwritten(tmp_path):
 def test_parts_of_format_1_are_found_and_a_damaged_line_costs_only_itself(tmp_path):
     setup = Setup("small", "refined", "e", "1", "m", "2", "vllm", "any GPU", "bfloat16")
     key = fingerprint(Settings(sample_fps=3.0, cache_size=0), setup)
-    assert key == "e312edffc8620c76"
+    assert key == "2b2cca1e9840ca80"
     (tmp_path / "r.jsonl.parts").mkdir()
     (tmp_path / f"r.jsonl.parts/v1-part-{key}-1-a.jsonl").write_text(
         '{"key": "a", "error": null}\n{"key": "b", "err\n{"key": "c", "error": {"code": "x"}}\n'
