@@ -39,7 +39,7 @@ def test_source_compiles_with_nvrtc(architecture):
 
     _, program = nvrtc.nvrtcCreateProgram(cuda_source().encode(), b"fused.cu", 0, [], [])
     [status] = nvrtc.nvrtcCompileProgram(program, 1, [f"-arch={architecture}".encode()])
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
     assert (int(status), log.strip(b"\0 ")) == (0, b"")
     assert nvrtc.nvrtcGetCUBINSize(program)[1] > 0
