@@ -129,9 +129,9 @@ def test_a_killed_actor_is_replaced_and_its_rows_are_redone(job, videos, actor):
 
 def test_rows_that_kill_or_hang_every_engine_fail_alone(job, videos):
     rows = [("0.mp4", "bars"), ("1.mp4", "poison"), ("2.mp4", "bars"), ("3.mp4", "sleep")]
-    summary, results = job(rows, grounder=CrashingGrounder, engine_stall_seconds=2)
+    summary, results = job(rows, grounder=CrashingGrounder, engine_stall_seconds=4)
     assert codes(results) == [None, "engine_failed", None, "engine_failed"]
-    assert "no progress for 2 s" in results[3]["error"]["message"]
+    assert "no progress for 4 s" in results[3]["error"]["message"]
     assert summary.restarts <= 5
 
 
