@@ -15,6 +15,8 @@ _PUBLIC_PATHS = {"/", "/health", "/openapi.json"}
 # JSON bodies are held in memory, so together they may be only a few of the largest.
 _LARGEST_BODIES_AT_ONCE = 4
 _BODY_STALL_SECONDS = 60
+# Or clients that ignore Retry-After would keep the server busy refusing them.
+_REFUSAL_DELAY_SECONDS = 0.25
 MULTIPART_OVERHEAD_BYTES = 2**16
 
 
@@ -82,6 +84,7 @@ class Guard:
 
         check_size(int(headers.get("content-length", 0)))
         if self._metrics.waiting >= options.max_waiting:
+            await asyncio.sleep(_REFUSAL_DELAY_SECONDS)
             message = f"{options.max_waiting} requests are waiting, the limit (--max-waiting)"
             raise ApiError(429, "overloaded", message)
         self._metrics.waiting += 1
