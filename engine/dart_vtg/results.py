@@ -43,6 +43,10 @@ class Failure(BaseModel):
     code: str
     message: str
 
+    @classmethod
+    def of(cls, error: GroundingError) -> Self:
+        return cls(code=error.code, message=printable(str(error)))
+
 
 class Grounding(BaseModel):
     """When a query happens in a video. Times are seconds from the start of playback."""
@@ -66,8 +70,7 @@ class Grounding(BaseModel):
 
     @classmethod
     def failed(cls, id: str, video: str, query: str, error: GroundingError) -> Self:
-        failure = Failure(code=error.code, message=printable(str(error)))
-        return cls(id=id, video=printable(video), query=printable(query), error=failure)
+        return cls(id=id, video=printable(video), query=printable(query), error=Failure.of(error))
 
 
 class Thumbnail(BaseModel):

@@ -15,6 +15,7 @@ _ROLE_BY_INITIAL = {role[0]: role for role in Role}
 _LEAD = " Analysis: "
 _ANALYSIS_CHARACTERS = (40, 300)  # the least room that is left for it, and the most
 _CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
+_WORD = re.compile(r"[a-z]+")
 _ANSWER = re.compile(r" ?Analysis: (.*)((?:\n\d+: \w+)+)")
 
 
@@ -41,7 +42,7 @@ class MarkupPath:
     def read(self, answer: Answer, scene: Scene) -> Reading | None:
         if not (match := _ANSWER.fullmatch(answer.text)):
             return None
-        words = list(re.compile(r"[a-z]+").finditer(answer.text, match.start(2)))
+        words = list(_WORD.finditer(answer.text, match.start(2)))
         if len(words) != len(scene.times_seconds) or any(word[0] not in _ROLES for word in words):
             return None
         roles = [Role(word[0]) for word in words]

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator
 from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 
+from dart_launch.cli.progress import Bars
 from dart_launch.cli.terminal import say, visible
 from dart_launch.corpus import JobObserver, Summary
 from dart_launch.corpus.placement import counted
@@ -17,15 +17,7 @@ _LOG_SECONDS = 30
 
 class JobProgress(JobObserver):
     def __init__(self) -> None:
-        console = Console(stderr=True)
-        self._bar = Progress(
-            BarColumn(),
-            MofNCompleteColumn(),
-            TextColumn("{task.description}"),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
+        self._bar = Bars(BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
         self._rows = self._bar.add_task("loading the models")
         self._total = self._done = 0
         self._began = self._logged = time.monotonic()
@@ -54,8 +46,7 @@ class JobProgress(JobObserver):
         say("warning", f"restarting an engine: {reason}")
 
     def close(self) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
+        self._bar.close()
 
 
 def describe_plan(summary: Summary) -> Iterator[str]:

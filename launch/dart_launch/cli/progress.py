@@ -1,26 +1,41 @@
 """Progress bars on standard error."""
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    ProgressColumn,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
 
 from dart_launch.cli.terminal import say
 from dart_vtg import Grounding, Observer
 from dart_vtg.presets import Setup
 
 
+class Bars(Progress):
+    """Shown only on a terminal, and gone when closed."""
+
+    def __init__(self, *columns: ProgressColumn) -> None:
+        console = Console(stderr=True)
+        super().__init__(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+    def close(self) -> None:
+        if self.live.is_started:
+            self.stop()
+
+
 class GroundProgress(Observer):
     """For the queries of one video. Shown from its first sign of work, so never over a download."""
 
     def __init__(self, query_count: int) -> None:
-        console = Console(stderr=True)
-        self._bars = Progress(
+        self._bars = Bars(
             TextColumn("{task.description}"),
             BarColumn(),
             TaskProgressColumn(),
             TimeRemainingColumn(),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
         )
         self._embedding = self._bars.add_task("Embedding frames", visible=False)
         self._answering = self._bars.add_task("Answering queries", total=query_count)
@@ -39,5 +54,4 @@ class GroundProgress(Observer):
         self._bars.advance(self._answering)
 
     def close(self) -> None:
-        if self._bars.live.is_started:
-            self._bars.stop()
+        self._bars.close()

@@ -60,7 +60,7 @@ class ApiError(HTTPException):
             case ApiError():
                 return error
             case errors.GroundingError():
-                return cls.of_failure(Failure(code=error.code, message=printable(str(error))))
+                return cls.of_failure(Failure.of(error))
             case RequestValidationError():
                 return _invalid(error)
             case HTTPException():
