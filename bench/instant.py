@@ -33,7 +33,7 @@ class InstantEncoder:
     _features = torch.nn.functional.normalize(torch.randn(256, 768), dim=1)
 
     def embed_frames(self, frames):
-        return self._features[: len(frames)]
+        return self._features[: len(frames), None]
 
     def embed_queries(self, queries):
         return [QueryFeature(self._features[len(query) % 256], False) for query in queries]

@@ -25,6 +25,7 @@ from dart_vtg.video.messages import Frame
 from tests.support.random_models import TINY, llava, sentencepiece_tokenizer
 
 QUERIES_PER_VIDEO, KEYFRAMES = 4, 12
+KERNEL = KernelSettings(stop_ratio=0, max_keyframes=KEYFRAMES)
 CLIP_LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}
 CLIP_LARGE |= {"num_hidden_layers": 24, "image_size": 336}
 SMALL = TINY | {"num_hidden_layers": 2}
@@ -82,21 +83,19 @@ def pictures(size, count):
 class Contender:
     def __init__(self, encoder, engine, scale):
         self._encoder, self._engine, self._scale = encoder, engine, scale
-        self._analyser = Analyser(
-            KernelSettings(stop_ratio=0, max_keyframes=KEYFRAMES), encoder.device
-        )
+        self._analyser = Analyser(encoder.device)
         self._scanned = pictures(encoder.frame_size, scale.frames)
         self._shown = pictures(engine.chat.frame_size, scale.frames)
         self._timeline = Timeline(np.arange(scale.frames) / 3, scale.frames / 3, 3)
 
     def requests(self, video, shares_frames):
         """A video's queries, half of them slow."""
-        features = self._encoder.embed_frames(self._scanned)
+        features = self._encoder.embed_frames(self._scanned)[:, 0]
         texts = [f"event {n} of {video}" for n in range(QUERIES_PER_VIDEO)]
         window = range(self._scale.frames)
         queries = self._encoder.embed_queries(texts)
         plans = self._analyser(
-            [WindowQuery(features, self._timeline, window, q.feature) for q in queries]
+            [WindowQuery(features, self._timeline, window, q.feature, KERNEL) for q in queries]
         )
         for number, (text, plan) in enumerate(zip(texts, plans, strict=True)):
             parts, is_slow = [], number % 2

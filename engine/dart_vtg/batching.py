@@ -1,6 +1,7 @@
 """Model stages: each batches whatever is waiting, and all take turns on one thread."""
 
 import asyncio
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _QUEUED_BATCHES = 4
+_PAUSE_SECONDS = 0.01
 
 
 class Compute:
@@ -20,6 +22,7 @@ class Compute:
     def __init__(self) -> None:
         self.clock = StageClock()
         self.turn = asyncio.Lock()
+        self.busy_stages = 0
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="dart-vtg-compute")
 
     async def run(self, function: Callable[..., Result], *arguments: object) -> Result:
@@ -36,7 +39,10 @@ class Batcher(Generic[Item, Result]):
         stage: Stage,
         process: Callable[[list[Item]], Sequence[Result]],
         max_items: int,
+        patience_seconds: float = 0,
     ) -> None:
+        """For `patience_seconds`, a batch that is not full lets other stages go first."""
+        self._patience_seconds = patience_seconds
         self._compute, self._process, self._max_items = compute, process, max_items
         self._stage = stage
         self._queue: asyncio.Queue[tuple[Item, asyncio.Future[Result]]] = asyncio.Queue(
@@ -52,11 +58,21 @@ class Batcher(Generic[Item, Result]):
         return await future
 
     async def _drain(self) -> None:
-        while not self._queue.empty():
-            # The batch is formed only when the thread is free, so that it holds all that waited.
-            async with self._compute.turn:
-                count = min(self._queue.qsize(), self._max_items)
-                await self._run([self._queue.get_nowait() for _ in range(count)])
+        self._compute.busy_stages += 1
+        since = time.monotonic()
+        try:
+            while not self._queue.empty():
+                # The batch is formed only when the thread is free, so it holds all that waited.
+                async with self._compute.turn:
+                    count = min(self._queue.qsize(), self._max_items)
+                    may_grow = count < self._max_items and self._compute.busy_stages > 1
+                    if not may_grow or time.monotonic() - since >= self._patience_seconds:
+                        await self._run([self._queue.get_nowait() for _ in range(count)])
+                        since = time.monotonic()
+                        continue
+                await asyncio.sleep(_PAUSE_SECONDS)
+        finally:
+            self._compute.busy_stages -= 1
 
     async def _run(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         if not (batch := [(item, future) for item, future in batch if not future.done()]):

@@ -61,9 +61,10 @@ class Grounder:
         *,
         top_k: int | None = None,
         method: Method | None = None,
+        **options: Any,
     ) -> Grounding:
         """Raises a `GroundingError` where `ground_many` would record one."""
-        return self._run(self._engine.ground(video, query, top_k=top_k, method=method))
+        return self._run(self._engine.ground(video, query, top_k=top_k, method=method, **options))
 
     def ground_many(
         self,
@@ -72,10 +73,13 @@ class Grounder:
         top_k: int | None = None,
         method: Method | None = None,
         on_result: Callable[[Grounding], None] | None = None,
+        **options: Any,
     ) -> list[Grounding]:
         """A result for each (video, query), in order. A bad pair gets a result with an `error`."""
         return self._run(
-            self._engine.ground_many(list(pairs), top_k=top_k, method=method, on_result=on_result)
+            self._engine.ground_many(
+                list(pairs), top_k=top_k, method=method, on_result=on_result, **options
+            )
         )
 
     def illustrate(

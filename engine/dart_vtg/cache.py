@@ -1,10 +1,13 @@
 """Frame features on disk: one checksummed safetensors file for each video and encoder."""
 
 import json
+import logging
 import os
+import shutil
 import tempfile
 import time
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_HEADER_BYTES = 512
 _ABANDONED_AFTER_SECONDS = 3600
 # The folder is listed again after this share of the limit has been written, and that much is freed.
 _SLACK = 1 / 16
@@ -26,9 +32,16 @@ class CacheEntry(NamedTuple):
     frame_ids: NDArray[np.int64]  # (samples, 2): timestamp and picture checksum
     duration_seconds: float
     warnings: list[str]
+    positions: NDArray[np.float64] | None = None  # (samples,) among the frames that were embedded
+    regions: NDArray[np.int8] | None = None  # (embedded frames, regions, D)
 
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: a for name, a in self._asdict().items() if isinstance(a, np.ndarray)}
 
-_ARRAYS = CacheEntry._fields[:3]
+    @property
+    def size_bytes(self) -> int:
+        return _HEADER_BYTES + sum(array.nbytes for array in self.arrays.values())
 
 
 class EmbeddingCache:
@@ -38,6 +51,7 @@ class EmbeddingCache:
         self.folder = folder / f"embeddings-v{FORMAT_VERSION}"
         self._max_bytes = max_bytes
         self._room_bytes = 0.0
+        self._has_warned = False
 
     def read(self, key: str) -> CacheEntry | None:
         """None for an entry that is missing or damaged."""
@@ -45,34 +59,45 @@ class EmbeddingCache:
         try:
             with safe_open(path, "numpy") as file:
                 metadata = file.metadata() or {}
-                arrays = [file.get_tensor(name) for name in _ARRAYS]
+                names = [name for name in CacheEntry._fields if name in file.keys()]  # noqa: SIM118
+                arrays = {name: file.get_tensor(name) for name in names}
             if metadata["checksum"] != _checksum(key, arrays, metadata["facts"]):
                 return None
         except (OSError, SafetensorError, KeyError, TypeError):
             return None
         with suppress(OSError):
             os.utime(path)  # eviction goes by last use
-        return CacheEntry(*arrays, **json.loads(metadata["facts"]))
+        return CacheEntry(**arrays, **json.loads(metadata["facts"]))
 
     def write(self, key: str, entry: CacheEntry) -> None:
-        arrays = {name: getattr(entry, name) for name in _ARRAYS}
-        facts = json.dumps({"duration_seconds": entry.duration_seconds, "warnings": entry.warnings})
-        content = save(
-            arrays, {"facts": facts, "checksum": _checksum(key, list(arrays.values()), facts)}
-        )
-        if len(content) > self._max_bytes:
+        if entry.size_bytes > self._max_bytes:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        if len(content) > self._room_bytes:
-            self._make_room(len(content))
-        self._room_bytes -= len(content)
-        descriptor, temporary = tempfile.mkstemp(".partial", dir=self.folder)
+        if entry.size_bytes > self._room_bytes:
+            self._make_room(entry.size_bytes)
+        self._room_bytes -= entry.size_bytes
+        facts = json.dumps({"duration_seconds": entry.duration_seconds, "warnings": entry.warnings})
+        metadata = {"facts": facts, "checksum": _checksum(key, entry.arrays, facts)}
+        with tempfile.TemporaryDirectory(".partial", dir=self.folder) as staging:
+            try:
+                save_file(entry.arrays, Path(staging, key), metadata)
+            except SafetensorError as error:
+                raise OSError(None, str(error)) from error
+            Path(staging, key).replace(self._path(key))
+
+    def offer(self, key: str, entry: CacheEntry) -> None:
+        """Writes the entry if it can. Failing to costs only time."""
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
-            Path(temporary).replace(self._path(key))
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+            self.write(key, entry)
+        except OSError as error:
+            if not self._has_warned:
+                logger.warning("cannot write to the cache %s: %s", self.folder, error.strerror)
+            self._has_warned = True
+
+    def remove(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            with suppress(OSError):
+                self._path(key).unlink()
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
@@ -88,7 +113,7 @@ class EmbeddingCache:
                     path.suffix == ".partial"
                     and time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS
                 ):
-                    path.unlink()
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
         self._room_bytes = max(needed_bytes, self._max_bytes * _SLACK)
         excess = sum(size for _, size, _ in entries) + self._room_bytes - self._max_bytes
         for _, size, path in sorted(entries):
@@ -98,8 +123,10 @@ class EmbeddingCache:
             excess -= size
 
 
-def _checksum(key: str, arrays: list[np.ndarray], facts: str) -> str:
-    value = zlib.crc32(repr((key, facts, [(a.shape, a.dtype.str) for a in arrays])).encode())
-    for array in arrays:
-        value = zlib.crc32(np.ascontiguousarray(array).data, value)
+def _checksum(key: str, arrays: dict[str, np.ndarray], facts: str) -> str:
+    value = zlib.crc32(
+        repr((key, facts, [(a.shape, a.dtype.str) for a in arrays.values()])).encode()
+    )
+    for array in arrays.values():
+        value = zlib.crc32(array.reshape(-1).view(np.uint8).data, value)
     return f"{value:08x}"

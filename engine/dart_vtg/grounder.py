@@ -15,7 +15,6 @@ from dart_vtg.errors import (
     LimitError,
     QueryError,
     RequestError,
-    SettingsError,
     VideoError,
     VideoNotFoundError,
 )
@@ -110,9 +109,11 @@ class AsyncGrounder:
         *,
         top_k: int | None = None,
         method: Method | None = None,
+        **options: Any,
     ) -> Grounding:
         """Raises a `GroundingError` where `ground_many` would record one."""
-        [question] = self._questions([(video, query)], top_k, method)
+        settings = self.settings.for_call(top_k=top_k, method=method, **options)
+        question = Question("1", VideoFile.of(video), query, settings)
         return await self._until_closed(self._answer(question))
 
     async def ground_many(
@@ -122,12 +123,17 @@ class AsyncGrounder:
         top_k: int | None = None,
         method: Method | None = None,
         on_result: Callable[[Grounding], None] | None = None,
+        **options: Any,
     ) -> list[Grounding]:
         """A result for each (video, query), in order. A bad pair gets a result with an `error`.
 
-        `on_result` hears of each as soon as it is ready.
+        `on_result` hears of each as soon as it is ready. `options` apply to this call alone.
         """
-        questions = self._questions(pairs, top_k, method)
+        settings = self.settings.for_call(top_k=top_k, method=method, **options)
+        questions = [
+            Question(str(number), VideoFile.of(video), query, settings)
+            for number, (video, query) in enumerate(pairs, 1)
+        ]
         by_video = defaultdict(list)
         for question in questions:
             by_video[question.video].append(question)
@@ -154,7 +160,7 @@ class AsyncGrounder:
         async def draw() -> Illustration:
             known = await self._decoders.identify(self._source(VideoFile.of(video)))
             pipeline = await self._pipeline()
-            return await pipeline.illustrate(known, result, method or self.settings.default_method)
+            return await pipeline.illustrate(known, result, self.settings.changed(method=method))
 
         return await self._until_closed(draw())
 
@@ -178,21 +184,6 @@ class AsyncGrounder:
             await self._backend.aclose()
         self._compute.close()
         self._loading = self._backend = None
-
-    def _questions(
-        self, pairs: Iterable[tuple[VideoPath, str]], top_k: int | None, method: Method | None
-    ) -> list[Question]:
-        settings = self.settings.changed(top_k=top_k, method=method)
-        if settings.default_method != "similarity" and self.settings.default_method == "similarity":
-            raise SettingsError(
-                f"method {method} needs a language model, and with method similarity none is loaded"
-            )
-        return [
-            Question(
-                str(number), VideoFile.of(video), query, settings.default_method, settings.top_k
-            )
-            for number, (video, query) in enumerate(pairs, 1)
-        ]
 
     async def _answer_all(
         self, questions: list[Question], keep: Callable[[Grounding], None]
@@ -218,7 +209,7 @@ class AsyncGrounder:
         if not question.video.path:
             raise VideoError(f"the video must be a path, not {question.video.name}")
         video = await self._decoders.identify(self._source(question.video))
-        check_paper_length(question, video.stated_seconds, self.settings)
+        check_paper_length(question, video.stated_seconds)
         return await (await self._pipeline()).ground(video, question)
 
     def _source(self, video: VideoFile) -> Source:
@@ -230,6 +221,7 @@ class AsyncGrounder:
             settings.sample_fps,
             settings.max_video_seconds,
             settings.max_frame_side,
+            settings.frame_change,
         )
 
     async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from importlib.util import find_spec
 
+from dart_vtg.backends.answer_cache import CachedAnswers
 from dart_vtg.backends.chat import Chat
 from dart_vtg.backends.messages import Backend
 from dart_vtg.backends.transformers_engine import TransformersEngine
@@ -13,7 +14,7 @@ from dart_vtg.batching import Compute
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
 from dart_vtg.models.encoder import Encoder
-from dart_vtg.presets import Hardware, Setup, choose, model_weight, vllm_memory_fraction
+from dart_vtg.presets import Hardware, Setup, choose, frame_side, model_weight, vllm_memory_fraction
 from dart_vtg.settings import Settings
 
 
@@ -55,7 +56,7 @@ class Loader:
 
     @property
     def model_weight(self) -> float:
-        return model_weight(self._settings, self.choice.model)
+        return model_weight(self.choice.model)
 
     def load_encoder(self) -> Encoder:
         return Encoder.load(self.encoder, self.device)
@@ -63,13 +64,22 @@ class Loader:
     def load_backend(self, compute: Compute) -> Backend | None:
         if not self.model:
             return None
-        settings, chat = self._settings, Chat.load(self.model, self.choice.pooling)
+        settings, pooling = self._settings, self.choice.pooling
+        chat = Chat.load(self.model, pooling, frame_side(settings, self.choice))
+        backend = self._backend(self.model, chat, compute)
+        if not settings.answer_cache:
+            return backend
+        recipe = f"{self.model.revision} {self.device.dtype_name} {pooling}"
+        return CachedAnswers(backend, settings.answer_cache, recipe)
+
+    def _backend(self, model: Checkpoint, chat: Chat, compute: Compute) -> Backend:
+        settings = self._settings
         if self._served:
-            frames = VllmFrames(self.model, chat, self.device, compute)
+            frames = VllmFrames(model, chat, self.device, compute)
             return VllmServer(self._served, chat, frames, compute.clock)
         if self.choice.backend == "transformers":
             self.device.cap_memory(settings.gpu_memory_fraction)
-            return TransformersEngine.load(self.model, chat, self.device, compute)
+            return TransformersEngine.load(model, chat, self.device, compute)
         options = {
             "tensor_parallel_size": settings.tensor_parallel,
             "gpu_memory_utilization": vllm_memory_fraction(settings, self._hardware),
@@ -77,4 +87,4 @@ class Loader:
             "distributed_executor_backend": "mp" if settings.tensor_parallel > 1 else "uni",
             **(settings.vllm_options or {}),
         }
-        return VllmEngine(self.model, chat, self.device, compute, settings.max_keyframes, options)
+        return VllmEngine(model, chat, self.device, compute, settings.max_keyframes, options)

@@ -8,6 +8,7 @@ from dart_vtg.settings import Settings
 
 _SIGLIP = "google/siglip2-base-patch16-224"
 _LLAVA = "llava-hf/llava-v1.6-mistral-7b-hf"
+_SMOLVLM = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 
 GIB = 2**30
 # The encoder, LLaVA's tower, their activations, CuPy's pool and a CUDA context.
@@ -25,11 +26,13 @@ class Preset(NamedTuple):
 PRESETS = {
     "llava": Preset(_SIGLIP, _LLAVA, pooling=2),
     "paper": Preset("openai/clip-vit-large-patch14-336", _LLAVA, pooling=1),
-    "small": Preset(_SIGLIP, "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", pooling=2),
+    "small": Preset(_SIGLIP, _SMOLVLM, pooling=2),
 }
 # What a sure answer adds to a frame's cosine: see "The model's weight" in docs/method.md.
 _MODEL_WEIGHTS = {_LLAVA: 0.005}
 _UNPROVEN_MODEL_WEIGHT = 0.001
+# Half its own, at which it tells events apart no worse, for a fifth of the cost.
+_FRAME_SIDES = {_SMOLVLM: 256}
 
 
 class Hardware(NamedTuple):
@@ -88,10 +91,14 @@ def choose(settings: Settings, hardware: Hardware) -> Choice:
     )
 
 
-def model_weight(settings: Settings, model: str) -> float:
-    if settings.model_weight is not None:
-        return settings.model_weight
+def model_weight(model: str) -> float:
     return _MODEL_WEIGHTS.get(model, _UNPROVEN_MODEL_WEIGHT)
+
+
+def frame_side(settings: Settings, choice: Choice) -> int | None:
+    """None is the model's own. A server's frame size is set when it starts, not by its clients."""
+    is_reduced = settings.default_method == "refined" and choice.backend != "openai"
+    return settings.frame_side or (_FRAME_SIDES.get(choice.model) if is_reduced else None)
 
 
 def vllm_memory_fraction(settings: Settings, hardware: Hardware) -> float:

@@ -2,11 +2,14 @@
 
 import os
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from dart_vtg.errors import LimitError, QueryError
 from dart_vtg.results import printable
-from dart_vtg.settings import Method, Settings
+from dart_vtg.settings import Settings
+
+if TYPE_CHECKING:
+    from dart_vtg.cache import EmbeddingCache
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class Question(NamedTuple):
     id: str
     video: VideoFile
     query: str
-    method: Method
-    top_k: int
+    settings: Settings
+    shelf: "EmbeddingCache | None" = None  # an index's own copy of the video's features
 
 
 def check_query(query: object, settings: Settings) -> None:
@@ -49,8 +52,9 @@ def check_query(query: object, settings: Settings) -> None:
         raise QueryError("the query is empty; describe what happens, such as 'a dog jumps'")
 
 
-def check_paper_length(question: Question, seconds: float | None, settings: Settings) -> None:
-    if question.method == "paper" and seconds and seconds > settings.max_paper_seconds:
+def check_paper_length(question: Question, seconds: float | None) -> None:
+    settings = question.settings
+    if settings.default_method == "paper" and seconds and seconds > settings.max_paper_seconds:
         raise LimitError(
             f"{question.video.name} lasts {seconds:,.0f} s, past the limit of "
             f"{settings.max_paper_seconds:,g} s for --method paper, which takes a video whole; "

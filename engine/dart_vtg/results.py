@@ -39,6 +39,11 @@ class Usage(BaseModel):
     completion_tokens: int = 0
 
 
+class Transcript(BaseModel):
+    prompt: str = Field(description="With a placeholder for each frame.")
+    answer: str
+
+
 class Failure(BaseModel):
     code: str
     message: str
@@ -66,6 +71,7 @@ class Grounding(BaseModel):
     warnings: list[str] = []
     error: Failure | None = None
     usage: Usage = Field(default_factory=Usage)
+    transcript: Transcript | None = None
     format_version: int = 1
 
     @classmethod

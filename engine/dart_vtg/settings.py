@@ -31,6 +31,7 @@ _Entry: TypeAlias = tuple[str, str, Any]  # name, where it was given, value
 _VARIABLE_PREFIX = "DART_VTG_"
 API_KEY_VARIABLE = "DART_VTG_API_KEY"  # the server's own, which is no engine option
 _KERNEL = KernelSettings()
+_MIN_CHANGE = 0.13
 
 
 def _option(default: Any, group: str, description: str, **bounds: Any) -> Any:
@@ -71,6 +72,8 @@ class Settings(BaseModel):
         None, "Engine", "The embedding cache. Default: the user's cache folder.")
     cache_size: ByteSize = _option(
         "10GiB", "Engine", "Its limit, such as 500MB; 0 stores nothing.", validate_default=True)
+    answer_cache: Path | None = _option(
+        None, "Engine", "A folder that keeps the model's answers, for trying other rules.")
 
     max_video_seconds: float = _option(24 * 3600, "Limits", "The longest video.", gt=0)
     max_paper_seconds: float = _option(900, "Limits", "The longest video for --method paper.", gt=0)
@@ -79,7 +82,20 @@ class Settings(BaseModel):
     decoder_stall_seconds: float = _option(
         60, "Limits", "How long a decoder may make no progress.", ge=1)
 
-    sample_fps: float = _option(3, "Keyframes", "Frames sampled a second.", ge=0.01, le=10)
+    sample_fps: float = _option(3, "Frames", "Frames sampled a second.", ge=0.01, le=10)
+    min_change: float | None = _option(
+        None, "Frames", f"Frames that change less are not embedded. Default: {_MIN_CHANGE}; "
+        "0, which embeds all, with method paper.", ge=0, le=1)
+    frame_side: int | None = _option(
+        None, "Frames", "Pixels a side for a model other than LLaVA. Default: the model's.",
+        ge=64, le=2048, multiple_of=64)
+    pooling: int | None = _option(
+        None, "Frames", "LLaVA's tokens are pooled N x N. Default: the preset's.", ge=1, le=24)
+
+    selection: Literal["dpp", "uniform", "medoids", "rerank", "top-k"] = _option(
+        "dpp", "Keyframes", "How keyframes are chosen.")
+    fixed_keyframes: int | None = _option(
+        None, "Keyframes", "This many, in place of the stopping rule.", ge=1)
     visual_sigma: float = _option(
         _KERNEL.visual_sigma, "Keyframes", "The kernel's width in feature space.", ge=0.001)
     temporal_sigma_seconds: float = _option(
@@ -100,11 +116,15 @@ class Settings(BaseModel):
         _KERNEL.max_keyframes, "Keyframes", "The most frames shown to the model.", ge=1, le=256)
     context_frames: int = _option(3, "Keyframes", "The most that refined adds.", ge=0, le=6)
     window_frames: int = _option(384, "Keyframes", "The most frames in a window.", ge=2, le=2700)
+    max_windows: int = _option(3, "Keyframes", "The most that the model reads.", ge=1, le=32)
+    route: Literal["adaptive", "fast", "slow"] = _option(
+        "adaptive", "Keyframes", "The path for every query, or adaptive.")
     entropy_threshold: float = _option(
         0.45, "Keyframes", "Above it a query takes the slow path.", ge=0, le=1)
 
-    pooling: int | None = _option(
-        None, "Answers", "LLaVA's tokens are pooled N x N. Default: the preset's.", ge=1, le=24)
+    slow_prompt: Literal["markup", "generic"] = _option(
+        "markup", "Answers", "generic is plain chain of thought.")
+    transcripts: bool = _option(False, "Answers", "Put the prompt and raw answer in each result.")
     max_answer_tokens: int = _option(512, "Answers", "The longest model answer.", ge=64, le=4096)
     model_weight: float | None = _option(
         None, "Answers", "What a sure answer adds to a cosine. Default: the model's own.", ge=0)
@@ -118,6 +138,14 @@ class Settings(BaseModel):
         0.1, "Answers", "In refined, its least distance as a share of the peak.", ge=0, le=1)
     found_threshold: float = _option(
         0.06, "Answers", "The least peak that counts as found.", ge=-1, le=1)
+    found_margin: float = _option(0.012, "Answers", "What refined adds to that.", ge=-1, le=1)
+    region_weight: float = _option(
+        0.5, "Answers", "In refined, the share of a frame's best region.", ge=0, le=1)
+    span_temperature: float = _option(
+        0.008, "Answers", "In refined, higher hedges more among spans.", ge=1e-6, le=1)
+    edge_bonus: float = _option(
+        4, "Answers", "In refined, the log odds for an edge at a cut.", ge=0, le=100)
+    read_order: bool = _option(True, "Answers", "In refined, follow an order that a query states.")
     # fmt: on
 
     @classmethod
@@ -132,9 +160,25 @@ class Settings(BaseModel):
 
     def changed(self, **options: Any) -> Self:
         """A checked copy. None leaves an option as it is."""
-        if all(value is None for value in options.values()):
+        if all(value is None and name in Settings.model_fields for name, value in options.items()):
             return self
-        return self._from(_from_options(dict(self)) + _from_options(options))
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self._from(_from_options(given) + _from_options(options))
+
+    def for_call(self, **options: Any) -> Self:
+        """Like `changed`, for the options that need no other models and no other features."""
+        changed = self.changed(**options)
+        for name in options:
+            group = Settings.model_fields[name].json_schema_extra
+            is_free = group in ({"group": "Keyframes"}, {"group": "Answers"})
+            if options[name] is not None and not (is_free or name in {"method", "top_k"}):
+                raise SettingsError(f"{name} is fixed when the grounder is made; give it there")
+        if changed.default_method != "similarity" and self.default_method == "similarity":
+            raise SettingsError(
+                f"method {changed.method} needs a language model, and with method similarity "
+                "none is loaded"
+            )
+        return changed
 
     @classmethod
     def _from(cls, entries: list[_Entry]) -> Self:
@@ -161,11 +205,19 @@ class Settings(BaseModel):
             raise SettingsError(f"--base-url is for --backend openai, not {self.backend}")
         if self.min_level_drop > self.max_level_drop:
             raise SettingsError("--min-level-drop cannot exceed --max-level-drop")
+        if (self.fixed_keyframes or 0) > self.max_keyframes:
+            raise SettingsError("--fixed-keyframes cannot exceed --max-keyframes")
         return self
 
     @property
     def default_method(self) -> Method:
         return self.method or ("paper" if self.preset == "paper" else "refined")
+
+    @property
+    def frame_change(self) -> float:
+        if self.min_change is not None:
+            return self.min_change
+        return 0.0 if self.default_method == "paper" else _MIN_CHANGE
 
     @property
     def cache_folder(self) -> Path:
@@ -177,7 +229,10 @@ class Settings(BaseModel):
 
     @property
     def kernel(self) -> KernelSettings:
-        return KernelSettings(**self.model_dump(include={f.name for f in fields(KernelSettings)}))
+        values = self.model_dump(include={f.name for f in fields(KernelSettings)})
+        if self.fixed_keyframes:
+            values |= {"max_keyframes": self.fixed_keyframes, "stop_ratio": 0}
+        return KernelSettings(**values)
 
 
 def flag(name: str) -> str:

@@ -54,9 +54,12 @@ class RunRule(NamedTuple):
     max_drop: float
     min_drop_share: float = 0  # of the peak: a strong match varies more within its event
 
-    def level(self, values: Curve) -> float:
-        peak = values.max()
-        level = values.mean() + self.deviations * values.std()
+    def level(self, values: Curve, weights: Curve | None = None) -> float:
+        mean = np.average(values, weights=weights)
+        deviation = np.sqrt(np.average((values - mean) ** 2, weights=weights))
+        return self.bounded(mean + self.deviations * deviation, values.max())
+
+    def bounded(self, level: float, peak: float) -> float:
         min_drop = max(self.min_drop, self.min_drop_share * peak)
         return float(max(min(level, peak - min_drop), peak - self.max_drop))
 

@@ -206,22 +206,29 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(tiny, tmp_path):
     assert not list(tmp_path.rglob("*.safetensors"))
 
 
-async def test_embedding_done_before_a_cancel_is_not_done_again(tiny, tmp_path):
+async def test_embedding_done_before_an_interruption_is_not_done_again(tiny, tmp_path):
     class Canceller(Observer):
         def embedding(self, video, done_seconds, total_seconds):
             if done_seconds > 30:
                 call.cancel()
 
-    video, embedded = write_numbered(tmp_path / "v.mp4", 60, fps=3), []
-    async with AsyncGrounder(**tiny, cache_size=0, observer=Canceller()) as grounder:
-        encoder = (await grounder._pipeline())._embeddings._encoder
+    async def count_embedding(grounder):
+        encoder = (await grounder._pipeline()).embeddings._encoder
         embed = encoder.embed_frames
         encoder.embed_frames = lambda frames: embedded.append(len(frames)) or embed(frames)
+
+    video, embedded = write_numbered(tmp_path / "v.mp4", 60, fps=3), []
+    options = tiny | {"cache_dir": tmp_path, "min_change": 0}
+    async with AsyncGrounder(**options, observer=Canceller()) as grounder:
+        await count_embedding(grounder)
         call = asyncio.create_task(grounder.ground(video, "bars"))
         await asyncio.wait([call])
         assert call.cancelled()
+    async with AsyncGrounder(**options) as grounder:
+        await count_embedding(grounder)
         assert_well_formed(await grounder.ground(video, "bars"))
     assert 180 <= sum(embedded) <= 180 + 16  # one batch may have been under way
+    assert len(list(tmp_path.glob("embeddings-v1/*"))) == 1
 
 
 async def test_a_copy_is_grounded_though_the_file_whose_scan_it_shared_is_deleted(tiny, tmp_path):

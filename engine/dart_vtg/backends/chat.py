@@ -17,7 +17,7 @@ _FRAME_SIDE = 512  # for models that take any size
 
 
 class Chat:
-    def __init__(self, config: Any, processor: Any, pooling: int) -> None:
+    def __init__(self, config: Any, processor: Any, pooling: int, side: int | None = None) -> None:
         self.config, self.processor, self.tokenizer = config, processor, processor.tokenizer
         self.context_tokens: int = config.get_text_config().max_position_embeddings
         self.image_token_id: int = self.tokenizer.convert_tokens_to_ids(str(processor.image_token))
@@ -25,16 +25,18 @@ class Chat:
         self.is_smolvlm = config.model_type in {"smolvlm", "idefics3"}
         self.pooling = pooling
         self.processor_options: dict[str, Any] = {}
-        self.frame_size = FrameSize(_FRAME_SIDE, _FRAME_SIDE, "fit")
+        self.frame_size = FrameSize(side or _FRAME_SIDE, side or _FRAME_SIDE, "fit")
         if self.is_llava or self.is_smolvlm:
             # One tile a frame. Both models squeeze the whole picture into their overview tile.
-            side = config.vision_config.image_size
+            own_side = config.vision_config.image_size
+            side = own_side if self.is_llava else min(side or own_side, own_side)
             self.frame_size = FrameSize(side, side, "stretch")
             if self.is_smolvlm:
-                self.processor_options = {
-                    "do_image_splitting": False,
-                    "size": {"longest_edge": side},
-                }
+                size = {"longest_edge": side}
+                self.processor_options = {"do_image_splitting": False, "size": size}
+                if side != own_side:
+                    self.processor_options["max_image_size"] = size
+                    processor.image_seq_len = processor.image_seq_len * side**2 // own_side**2
         # LLaVA's template moves all images to the front, away from their times.
         probe = self._apply_template([_text("<before>"), {"type": "image"}])
         self.template_keeps_order = probe.find(str(processor.image_token)) > probe.find("<before>")
@@ -42,7 +44,7 @@ class Chat:
         self._token_text = cache(self._decode_token)
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint, pooling: int) -> "Chat":
+    def load(cls, checkpoint: Checkpoint, pooling: int, side: int | None = None) -> "Chat":
         config, processor = checkpoint.load(AutoConfig), checkpoint.load(AutoProcessor)
         if not all(getattr(processor, name, None) for name in ("image_token", "chat_template")):
             raise ModelError(
@@ -50,7 +52,7 @@ class Chat:
                 "give --model one such as LLaVA-1.6 or SmolVLM2"
             )
         with checkpoint.explaining_failure():
-            return cls(config, processor, pooling)
+            return cls(config, processor, pooling, side)
 
     def render(self, parts: Sequence[str | Frame]) -> str:
         """The prompt as text, with one placeholder for each frame."""

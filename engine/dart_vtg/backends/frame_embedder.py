@@ -11,13 +11,14 @@ from dart_vtg.video.messages import Frame, Pixels
 Tower: TypeAlias = Callable[[list[Pixels]], Iterable[torch.Tensor]]
 
 _KEPT_BYTES = 2**30  # of host memory
-_FRAMES_PER_PASS = 16
+_GPU_FRAMES_PER_PASS, _CPU_FRAMES_PER_PASS = 16, 4
 
 
 class FrameEmbedder:
     """To be called from one thread."""
 
-    def __init__(self, tower: Tower) -> None:
+    def __init__(self, tower: Tower, is_gpu: bool) -> None:
+        self._per_pass = _GPU_FRAMES_PER_PASS if is_gpu else _CPU_FRAMES_PER_PASS
         self._tower = tower
         self._kept: OrderedDict[str, torch.Tensor] = OrderedDict()  # least recently used first
 
@@ -26,8 +27,8 @@ class FrameEmbedder:
         frames = {frame.key: frame for prompt in prompts for frame in prompt}
         found = {key: self._kept.pop(key) for key in frames if key in self._kept}
         missing = [frame for key, frame in frames.items() if key not in found]
-        for start in range(0, len(missing), _FRAMES_PER_PASS):
-            group = missing[start : start + _FRAMES_PER_PASS]
+        for start in range(0, len(missing), self._per_pass):
+            group = missing[start : start + self._per_pass]
             outputs = self._tower([frame.pixels for frame in group])
             for frame, output in zip(group, outputs, strict=True):
                 # A copy, since a view would keep its whole batch alive and be sent whole.

@@ -1,4 +1,4 @@
-"""Steers transformers' `generate`: a grammar, a length and a way out for each row of a batch."""
+"""Greedy choices under a grammar, for one request."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -39,30 +39,32 @@ class _Constraint:
         logits.masked_fill_(allowed[: len(logits)] == 0, -torch.inf)
 
 
-class GreedyDecoding:
-    def __init__(self, jobs: list[Job], grammars: list[Any], stop_ids: list[int]) -> None:
-        self._jobs, self._stop_ids = jobs, stop_ids
-        self._constraints = [_Constraint(grammar) if grammar else None for grammar in grammars]
-        self._done = [False] * len(jobs)
-        # For each row and step: the token chosen, and the likeliest tokens' log-probabilities.
-        self.steps: list[list[tuple[int, dict[int, float]]]] = [[] for _ in jobs]
+class Generation:
+    def __init__(self, job: Job, grammar: Any, stop_ids: list[int]) -> None:
+        self._job, self._stop_ids = job, stop_ids
+        self._constraint = _Constraint(grammar) if grammar else None
+        # For each step: the token chosen, and the likeliest tokens' log-probabilities.
+        self.steps: list[tuple[int, dict[int, float]]] = []
+        self.is_done = False
 
-    def choose(self, _token_ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        rows = [row for row, done in enumerate(self._done) if not done]
-        for row in rows:
-            if constraint := self._constraints[row]:
-                constraint.mask(logits[row])
-        choices = logits.argmax(dim=-1).tolist()
+    @property
+    def tokens_left(self) -> int:
+        return self._job.request.max_tokens - len(self.steps)
+
+    @property
+    def forced_text(self) -> str:
+        """What the grammar demands next, however the model may cut it into tokens."""
+        return self._constraint.matcher.find_jump_forward_string() if self._constraint else ""
+
+    def choose(self, logits: torch.Tensor) -> int:
+        """Masks `logits` in place."""
+        if self._constraint:
+            self._constraint.mask(logits)
+        chosen = int(logits.argmax())
         logprobs, candidates = (t.tolist() for t in logits.log_softmax(dim=-1).topk(ALTERNATIVES))
-        for row in rows:
-            chosen, job = choices[row], self._jobs[row]
-            likeliest = dict(zip(candidates[row], logprobs[row], strict=True))
-            self.steps[row].append((chosen, likeliest | {chosen: logprobs[row][0]}))
-            if constraint := self._constraints[row]:
-                constraint.matcher.accept_token(chosen)
-            is_full = len(self.steps[row]) >= job.request.max_tokens
-            self._done[row] = is_full or chosen in self._stop_ids or job.is_abandoned
-        return logits
-
-    def finished(self, token_ids: torch.Tensor, _logits: Any, **_: Any) -> torch.Tensor:
-        return torch.tensor(self._done, device=token_ids.device)
+        likeliest = dict(zip(candidates, logprobs, strict=True))
+        self.steps.append((chosen, likeliest | {chosen: logprobs[0]}))
+        if self._constraint:
+            self._constraint.matcher.accept_token(chosen)
+        self.is_done = not self.tokens_left or chosen in self._stop_ids or self._job.is_abandoned
+        return chosen

@@ -1,6 +1,5 @@
 """The language model in transformers, for machines without vLLM."""
 
-from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -8,17 +7,21 @@ import torch
 from transformers import AutoModelForImageTextToText
 
 from dart_vtg.backends.chat import Chat, frames_in
+from dart_vtg.backends.drafted_decoding import DraftedDecoder
 from dart_vtg.backends.frame_embedder import FrameEmbedder
-from dart_vtg.backends.greedy_decoding import GreedyDecoding, Job, grammar_compiler
+from dart_vtg.backends.greedy_decoding import Generation, Job, grammar_compiler
 from dart_vtg.backends.llava_tower import LlavaTower
 from dart_vtg.backends.messages import Answer, Request
 from dart_vtg.batching import Batcher, Compute
 from dart_vtg.errors import EngineError, RequestError, first_line
 from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.cpu_tuning import pack_layers, tune_vision_tower
 from dart_vtg.models.device import Device
 from dart_vtg.video.messages import Pixels
 
-_GPU_BATCH, _CPU_BATCH = 32, 8
+_GPU_BATCH, _CPU_BATCH = 32, 16
+# A step costs about the same for one long answer as for many, so they wait for company.
+_SLOW_PATIENCE_SECONDS = 15
 
 
 class TransformersEngine:
@@ -26,17 +29,21 @@ class TransformersEngine:
         self.chat, self.context_tokens = chat, chat.context_tokens
         self._model = model
         self._fault: str | None = None
-        max_batch = _GPU_BATCH if model.device.type == "cuda" else _CPU_BATCH
+        is_gpu = model.device.type == "cuda"
+        max_batch = _GPU_BATCH if is_gpu else _CPU_BATCH
         # Fast and slow requests are batched apart: a batch lasts as long as its longest answer.
-        self._batchers: dict[int, Batcher[Job, Answer]] = defaultdict(
-            lambda: Batcher(compute, "model", self._generate, max_batch)
-        )
+        self._fast = Batcher(compute, "model", self._generate, max_batch)
+        self._slow = Batcher(compute, "model", self._generate, max_batch, _SLOW_PATIENCE_SECONDS)
         self._embedder = None
         if chat.is_llava:
             parts = model.model.vision_tower, model.model.multi_modal_projector
-            self._embedder = FrameEmbedder(LlavaTower(chat, *parts, model.model.image_newline))
+            self._embedder = FrameEmbedder(
+                LlavaTower(chat, *parts, model.model.image_newline), is_gpu
+            )
         elif chat.is_smolvlm:
-            self._embedder = FrameEmbedder(self._smolvlm_tower)
+            self._embedder = FrameEmbedder(self._smolvlm_tower, is_gpu)
+        if self._embedder:
+            self._decoder = DraftedDecoder(model, chat.tokenizer)
         stops = model.generation_config.eos_token_id or []
         stops = [stops] if isinstance(stops, int) else stops
         self._stop_ids = sorted({*stops, chat.tokenizer.eos_token_id})
@@ -46,12 +53,15 @@ class TransformersEngine:
         cls, checkpoint: Checkpoint, chat: Chat, device: Device, compute: Compute
     ) -> "TransformersEngine":
         model = checkpoint.load(AutoModelForImageTextToText, dtype=device.dtype)
+        if chat.is_smolvlm:
+            tune_vision_tower(model.model.vision_model, device)
+            pack_layers(model, device)
         return cls(model.to(device.where).eval(), chat, compute)
 
     async def generate(self, request: Request) -> Answer:
         job = Job(request)
         try:
-            return await self._batchers[request.priority].submit(job)
+            return await (self._slow if request.priority else self._fast).submit(job)
         except torch.AcceleratorError as error:  # CUDA does not recover from these
             self._fault = f"the GPU failed: {first_line(error)}"
             raise EngineError(self._fault) from error
@@ -75,16 +85,38 @@ class TransformersEngine:
     @torch.inference_mode()
     def _generate(self, jobs: list[Job]) -> list[Answer]:
         requests = [job.request for job in jobs]
-        inputs = (
-            self._embedded(requests, self._embedder) if self._embedder else self._pixels(requests)
-        )
         grammars = [r.grammar and self._grammars.compile_grammar(r.grammar) for r in requests]
-        decoding = GreedyDecoding(jobs, grammars, self._stop_ids)
+        generations = [
+            Generation(job, grammar, self._stop_ids)
+            for job, grammar in zip(jobs, grammars, strict=True)
+        ]
+        if self._embedder:
+            prompts = self._embedded(requests, self._embedder)
+            self._decoder.decode(prompts, generations)
+            prompt_tokens = list(map(len, prompts))
+        else:
+            inputs = self._pixels(requests)
+            self._generate_plainly(inputs, generations)
+            prompt_tokens = inputs["attention_mask"].sum(dim=1).tolist()
+        return list(map(self.chat.answer, (one.steps for one in generations), prompt_tokens))
+
+    def _generate_plainly(self, inputs: Any, generations: list[Generation]) -> None:
+        """For any other architecture: only its own `generate` knows how it counts positions."""
+
+        def choose(_token_ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            for generation, own in zip(generations, logits, strict=True):
+                if not generation.is_done:
+                    generation.choose(own)
+            return logits
+
+        def finished(token_ids: torch.Tensor, _logits: Any, **_: Any) -> torch.Tensor:
+            return torch.tensor([one.is_done for one in generations], device=token_ids.device)
+
         self._model.generate(
             **inputs,
-            logits_processor=[decoding.choose],
-            stopping_criteria=[decoding.finished],
-            max_new_tokens=max(request.max_tokens for request in requests),
+            logits_processor=[choose],
+            stopping_criteria=[finished],
+            max_new_tokens=max(one.tokens_left for one in generations),
             eos_token_id=self._stop_ids,
             pad_token_id=self._stop_ids[0],
             do_sample=False,
@@ -92,10 +124,8 @@ class TransformersEngine:
             repetition_penalty=1.0,
             use_cache=True,
         )
-        prompt_tokens = inputs["attention_mask"].sum(dim=1).tolist()
-        return list(map(self.chat.answer, decoding.steps, prompt_tokens))
 
-    def _embedded(self, requests: list[Request], embedder: FrameEmbedder) -> dict[str, Any]:
+    def _embedded(self, requests: list[Request], embedder: FrameEmbedder) -> list[torch.Tensor]:
         """Prompts as embeddings, so that frames seen before skip the tower."""
         device, prompts = self._model.device, []
         frames = embedder([frames_in(request.parts) for request in requests])
@@ -104,8 +134,7 @@ class TransformersEngine:
             prompt = self._model.get_input_embeddings()(token_ids)
             prompt[token_ids == self.chat.image_token_id] = torch.cat(embeddings).to(device)
             prompts.append(prompt)
-        masks = [torch.ones(len(prompt), dtype=torch.long, device=device) for prompt in prompts]
-        return {"inputs_embeds": _pad_left(prompts), "attention_mask": _pad_left(masks)}
+        return prompts
 
     def _pixels(self, requests: list[Request]) -> Any:
         prompts = [self.chat.render(request.parts) for request in requests]
@@ -124,7 +153,3 @@ class TransformersEngine:
         )
         pixels = images["pixel_values"][0].to(self._model.device, self._model.dtype)
         return self._model.model.connector(self._model.model.vision_model(pixels).last_hidden_state)
-
-
-def _pad_left(rows: list[torch.Tensor]) -> torch.Tensor:
-    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_side="left")

@@ -29,7 +29,7 @@ class VllmFrames:
         self._tower = None
         self._recipe = "pixels"
         if chat.is_llava:
-            embedder = FrameEmbedder(LlavaTower.load(checkpoint, chat, device))
+            embedder = FrameEmbedder(LlavaTower.load(checkpoint, chat, device), device.is_gpu)
             self._tower = Batcher(compute, "model", embedder, _PROMPTS_PER_BATCH)
             self._recipe = f"{checkpoint.revision}-{device.dtype_name}-pool{chat.pooling}"
 

@@ -1,13 +1,14 @@
-"""A query's plan: its window, its keyframes and its route."""
+"""A query's plan for one window: its keyframes and its route."""
 
 from typing import NamedTuple
 
 from dart_vtg.batching import Batcher, Compute
-from dart_vtg.embeddings import EmbeddedVideo
+from dart_vtg.embedded_video import EmbeddedVideo
 from dart_vtg.errors import SettingsError
 from dart_vtg.hooks import Candidates, Hooks, Selector
 from dart_vtg.keyframes.analyser import Analyser, WindowQuery
 from dart_vtg.keyframes.context import context_samples
+from dart_vtg.keyframes.selectors import SELECTORS
 from dart_vtg.models.device import Device
 from dart_vtg.results import Keyframe, Route
 from dart_vtg.scoring import ScoredQuery
@@ -24,36 +25,41 @@ class Plan(NamedTuple):
 
 
 class Planner:
-    def __init__(self, settings: Settings, device: Device, compute: Compute, hooks: Hooks) -> None:
-        self._settings, self._selector, self._router = settings, hooks.selector, hooks.router
-        self._analyser = Batcher(
-            compute, "keyframes", Analyser(settings.kernel, device), _QUERIES_PER_BATCH
-        )
+    def __init__(self, device: Device, compute: Compute, hooks: Hooks) -> None:
+        self._selector, self._router = hooks.selector, hooks.router
+        self._analyser = Batcher(compute, "keyframes", Analyser(device), _QUERIES_PER_BATCH)
 
     async def plan(
-        self, video: EmbeddedVideo, query: ScoredQuery, window: range, with_context: bool
+        self,
+        video: EmbeddedVideo,
+        query: ScoredQuery,
+        window: range,
+        settings: Settings,
+        is_ordered: bool,
     ) -> Plan:
-        settings = self._settings
         picks, entropy, relevance = await self._analyser.submit(
-            WindowQuery(video.features, video.timeline, window, query.feature)
+            WindowQuery(video.features, video.timeline, window, query.feature, settings.kernel)
         )
-        route = Route.SLOW if entropy > settings.entropy_threshold else Route.FAST
-        if self._selector or self._router:
+        route = _route(entropy, is_ordered, settings)
+        if self._selector or self._router or settings.selection != "dpp":
             candidates = Candidates(
                 query.text,
-                video.features[list(window)].cpu().numpy(),
+                video.entry.features[window],
                 video.timeline.times_seconds[window],
                 query.similarity[window],
                 relevance,
                 picks,
                 entropy,
             )
-            picks = self._own_picks(self._selector, candidates) if self._selector else picks
+            if self._selector:
+                picks = _checked_picks(self._selector, candidates, settings.max_keyframes)
+            elif select := SELECTORS.get(settings.selection):
+                picks = select(candidates, settings.fixed_keyframes or len(picks))
             route = Route(self._router(candidates)) if self._router else route
 
         samples = [window[pick] for pick in picks]
         room = min(settings.context_frames, settings.max_keyframes - len(samples))
-        context = context_samples(window, samples, room) if with_context else []
+        context = context_samples(window, samples, room * (settings.default_method == "refined"))
         keyframes = {
             sample: Keyframe(
                 time_seconds=round(video.timeline.times_seconds[sample], 3),
@@ -64,12 +70,18 @@ class Planner:
         }
         return Plan(window, keyframes, entropy, route)
 
-    def _own_picks(self, selector: Selector, candidates: Candidates) -> list[int]:
-        picks = list(dict.fromkeys(map(int, selector(candidates))))
-        count, most = len(candidates.times_seconds), self._settings.max_keyframes
-        if not 1 <= len(picks) <= most or not all(0 <= pick < count for pick in picks):
-            raise SettingsError(
-                f"the selector returned {picks}; it must return 1 to {most} (max_keyframes) "
-                f"indices from 0 to {count - 1}"
-            )
-        return picks
+
+def _route(entropy: float, is_ordered: bool, settings: Settings) -> Route:
+    if settings.route != "adaptive":
+        return Route(settings.route)
+    return Route.SLOW if is_ordered or entropy > settings.entropy_threshold else Route.FAST
+
+
+def _checked_picks(selector: Selector, candidates: Candidates, most: int) -> list[int]:
+    picks, count = list(dict.fromkeys(map(int, selector(candidates)))), len(candidates.similarity)
+    if not 1 <= len(picks) <= most or not all(0 <= pick < count for pick in picks):
+        raise SettingsError(
+            f"the selector returned {picks}; it must return 1 to {most} (max_keyframes) "
+            f"indices from 0 to {count - 1}"
+        )
+    return picks

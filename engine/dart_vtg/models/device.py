@@ -25,6 +25,10 @@ class Device:
         return self.where.type == "cuda"
 
     @property
+    def is_bfloat16_cpu(self) -> bool:
+        return not self.is_gpu and self.dtype == _fastest_dtype(False) == torch.bfloat16
+
+    @property
     def dtype_name(self) -> str:
         return str(self.dtype).removeprefix("torch.")
 

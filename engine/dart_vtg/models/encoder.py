@@ -9,7 +9,9 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenize
 
 from dart_vtg.errors import ModelError, RequestError
 from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.cpu_tuning import tune_vision_tower
 from dart_vtg.models.device import Device
+from dart_vtg.models.regions import region_features
 from dart_vtg.video.messages import FrameSize, Pixels
 
 # For processors that take any size.
@@ -45,6 +47,8 @@ class Encoder:
                 "give --encoder a model such as SigLIP 2 or CLIP"
             )
         model = checkpoint.load(AutoModel, dtype=device.dtype).to(device.where).eval()
+        if config.model_type in {"siglip", "clip"}:
+            tune_vision_tower(model.vision_model, device)
         tokenizer = checkpoint.load(AutoTokenizer, split_special_tokens=True)
         return cls(
             model, checkpoint.load(AutoImageProcessor), tokenizer, device, checkpoint.revision
@@ -52,14 +56,19 @@ class Encoder:
 
     @torch.inference_mode()
     def embed_frames(self, frames: Sequence[Pixels]) -> torch.Tensor:
-        """Frames of `frame_size` to float32 features (frames, D), left on the device."""
+        """Frames of `frame_size` to float32 features (frames, views, D), left on the device.
+
+        The first view is the whole frame. Only SigLIP has more: its regions.
+        """
         images = torch.from_numpy(np.stack(frames)).to(self.device.where).permute(0, 3, 1, 2)
         inputs = self._image_processor(
             images=images, input_data_format="channels_first", return_tensors="pt"
         )
-        return _unit(
-            self._model.get_image_features(**inputs.to(self.device.where, self.device.dtype))
-        )
+        output = self._model.get_image_features(**inputs.to(self.device.where, self.device.dtype))
+        views = [output.pooler_output[:, None]]
+        if self._model.config.model_type == "siglip":
+            views.append(region_features(self._model.vision_model.head, output.last_hidden_state))
+        return _unit(torch.cat(views, dim=1))
 
     @torch.inference_mode()
     def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]:
@@ -73,18 +82,19 @@ class Encoder:
             return_attention_mask=not self._is_siglip,
             return_tensors="pt",
         )
-        features = _unit(self._model.get_text_features(**tokens.to(self.device.where)))
+        features = _unit(
+            self._model.get_text_features(**tokens.to(self.device.where)).pooler_output
+        )
         return [
             QueryFeature(feature, length > self.max_query_tokens)
             for feature, length in zip(features, lengths, strict=True)
         ]
 
 
-def _unit(output: Any) -> torch.Tensor:
-    features = output.pooler_output.float()
+def _unit(features: torch.Tensor) -> torch.Tensor:
     if not features.isfinite().all():
         raise RequestError("the encoder overflowed; use --dtype float32")
-    return torch.nn.functional.normalize(features, dim=-1)
+    return torch.nn.functional.normalize(features.float(), dim=-1)
 
 
 def _frame_size(processor: Any) -> FrameSize:

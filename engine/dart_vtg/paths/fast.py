@@ -3,7 +3,7 @@
 import math
 import re
 
-from dart_vtg.backends.messages import Answer
+from dart_vtg.backends.messages import Answer, Token
 from dart_vtg.paths.prompts import time_label
 from dart_vtg.paths.reading import Reading, Scene
 from dart_vtg.spans import Span
@@ -28,7 +28,10 @@ class FastPath:
         return len(" From  s to  s") + 2 * max(map(len, _choices(scene))) + 1
 
     def read(self, answer: Answer, scene: Scene) -> Reading | None:
-        choices, match = _choices(scene), _ANSWER.fullmatch(answer.text)
+        return self.read_times(answer.text, answer.tokens, scene)
+
+    def read_times(self, text: str, tokens: list[Token], scene: Scene) -> Reading | None:
+        choices, match = _choices(scene), _ANSWER.fullmatch(text)
         if not match or not all(label in choices for label in match.groups()):
             return None
         start, end = (choices[label] for label in match.groups())
@@ -36,7 +39,7 @@ class FastPath:
             return None
         # Only the numbers were the model's to choose; how it spelt the rest is no evidence.
         confidence = math.prod(
-            token.probability for token in answer.tokens if any(map(str.isdigit, token.text))
+            token.probability for token in tokens if any(map(str.isdigit, token.text))
         )
         evidence = [confidence if start <= t <= end else -confidence for t in scene.times_seconds]
         return Reading(Span(start, end), evidence)

@@ -5,7 +5,7 @@ import re
 from itertools import accumulate
 
 from dart_vtg.backends.messages import Answer
-from dart_vtg.paths.reading import Reading, Scene
+from dart_vtg.paths.reading import FREE_CHARACTER, FREE_LENGTHS, Reading, Scene
 from dart_vtg.results import Role
 from dart_vtg.spans import Span
 
@@ -13,8 +13,6 @@ _ROLES = list(Role)
 _INSIDE = {Role.START, Role.DURING, Role.END}
 _ROLE_BY_INITIAL = {role[0]: role for role in Role}
 _LEAD = " Analysis: "
-_ANALYSIS_CHARACTERS = (40, 300)  # the least room that is left for it, and the most
-_CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
 _WORD = re.compile(r"[a-z]+")
 _ANSWER = re.compile(r" ?Analysis: (.*)((?:\n\d+: \w+)+)")
 
@@ -25,9 +23,9 @@ class MarkupPath:
     def grammar(self, scene: Scene, max_tokens: int) -> str:
         """Answers are ASCII, so a bound on characters is a bound on tokens."""
         count = len(scene.times_seconds)
-        room = min(max_tokens - _fixed_characters(count), _ANALYSIS_CHARACTERS[1])
+        room = min(max_tokens - _fixed_characters(count), FREE_LENGTHS[1])
         rules = [
-            f'root ::= " "? "{_LEAD.lstrip()}" {_CHARACTER}{{1,{room}}} "\\n1: " frame1-before'
+            f'root ::= " "? "{_LEAD.lstrip()}" {FREE_CHARACTER}{{1,{room}}} "\\n1: " frame1-before'
         ]
         for number in range(1, count + 1):
             for role, later in zip(_ROLES, [*_ROLES[1:], None], strict=True):
@@ -37,7 +35,7 @@ class MarkupPath:
         return "\n".join(rules)
 
     def least_tokens(self, scene: Scene) -> int:
-        return _fixed_characters(len(scene.times_seconds)) + _ANALYSIS_CHARACTERS[0]
+        return _fixed_characters(len(scene.times_seconds)) + FREE_LENGTHS[0]
 
     def read(self, answer: Answer, scene: Scene) -> Reading | None:
         if not (match := _ANSWER.fullmatch(answer.text)):

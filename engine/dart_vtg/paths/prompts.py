@@ -10,7 +10,7 @@ _HARMLESS = str.maketrans('<>[]"', "\u2039\u203a()'")
 class Prompts:
     """Format strings. Frames come before the query, so that prompts can share a prefix.
 
-    `frame` takes {number} and {time}; `fast` and `slow` take {query}, {start} and {end}.
+    `frame` takes {number} and {time}; the others take {query}, {start} and {end}.
     The answers' form is fixed by the grammars, whatever the wording.
     """
 
@@ -28,6 +28,12 @@ class Prompts:
         "the event, how they relate in time, and roughly where in the video the event lies.\n"
         'Then write a line "NUMBER: ROLE" for every frame. The role says where the frame stands '
         "in the event: before, start, during, end or after. Roles never go backwards."
+    )
+    generic: str = (
+        "These frames come from a video that runs from {start} s to {end} s.\n"
+        'Event: "{query}"\n'
+        "When does the event start and end? Think step by step on one line that starts with "
+        '"Reasoning:". Then use the times above, and answer in the form "From START s to END s".'
     )
 
 

@@ -6,6 +6,9 @@ from dart_vtg.backends.messages import Answer
 from dart_vtg.results import Role
 from dart_vtg.spans import Span
 
+FREE_CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
+FREE_LENGTHS = (40, 300)  # the least room that is left for the model's own words, and the most
+
 
 class Scene(NamedTuple):
     """The keyframes' times, rising, and the stretch of video that they come from."""

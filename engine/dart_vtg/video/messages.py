@@ -31,6 +31,7 @@ class Source:
     sample_fps: float = 3.0
     max_seconds: float = 24 * 3600
     max_frame_side: int = 8192
+    min_change: float = 0  # frames that change less are not embedded
 
 
 def locate(name: str) -> str:
@@ -60,9 +61,10 @@ class Frame(NamedTuple):
 class Samples(NamedTuple):
     """Consecutive samples. A frame that stays on screen through several is sent once."""
 
-    pixels: Pixels  # (frames, height, width, 3)
+    pixels: Pixels  # (frames, height, width, 3), of those that are to be embedded
     frame_ids: list[FrameId]
     times_seconds: list[list[float]]  # for each frame, the samples that it stands for
+    positions: list[float]  # for each frame, where it lies among all the video's embedded ones
 
 
 class ScanEnd(NamedTuple):

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 
 import av
 import numpy as np
@@ -14,8 +13,9 @@ from dart_vtg.video.container import open_file, open_video, stated_seconds
 from dart_vtg.video.decord_reader import DecordReader
 from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
 from dart_vtg.video.picture import Display, checksum
+from dart_vtg.video.thinning import Sampled, thinned
 
-_FRAMES_PER_MESSAGE = 16
+_KEPT_PER_MESSAGE, _FRAMES_PER_MESSAGE = 16, 512
 
 OnProgress = Callable[[], None]
 
@@ -41,12 +41,18 @@ def scan(
 ) -> Iterator[Samples | ScanEnd]:
     with _open(source, on_progress) as (reader, display):
         rendered = (
-            (display.render(frame, size), FrameId(pts, checksum(frame)), times)
+            Sampled(display.render(frame, size), FrameId(pts, checksum(frame)), times)
             for pts, frame, times in reader.samples()
         )
-        while group := list(islice(rendered, _FRAMES_PER_MESSAGE)):
-            pixels, frame_ids, times = zip(*group, strict=True)
-            yield Samples(np.stack(pixels), list(frame_ids), list(times))
+        pixels, rows = [], []
+        for frame, is_kept, position in thinned(rendered, source.min_change):
+            pixels += [frame.pixels] * is_kept
+            rows.append((frame.frame_id, frame.times_seconds, position))
+            if len(pixels) == _KEPT_PER_MESSAGE or len(rows) == _FRAMES_PER_MESSAGE:
+                yield Samples(np.array(pixels, np.uint8), *map(list, zip(*rows, strict=True)))
+                pixels, rows = [], []
+        if rows:
+            yield Samples(np.array(pixels, np.uint8), *map(list, zip(*rows, strict=True)))
         yield reader.end()
 
 

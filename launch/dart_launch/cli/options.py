@@ -25,7 +25,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
     config = typer.Option("--config", metavar="FILE", help="A TOML file of the options below.")
     added = [
-        _parameter(name, _option(name, field)) for name, field in Settings.model_fields.items()
+        _parameter(name, _option(name, field), bool if field.annotation is bool else str)
+        for name, field in Settings.model_fields.items()
     ]
     parameters = [*own, _parameter("config", config), *added]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -37,9 +38,9 @@ def panel_option(panel: str, name: str, metavar: str | None, help: str, **more: 
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, **more)
 
 
-def _parameter(name: str, option: Any) -> inspect.Parameter:
+def _parameter(name: str, option: Any, kind: Any = str) -> inspect.Parameter:
     # As text: `Settings` converts and checks it, as it does for files and variables.
-    annotation = Annotated[str | None, option]
+    annotation = Annotated[kind | None, option]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
@@ -51,9 +52,11 @@ def _option(name: str, field: FieldInfo) -> Any:
     choices = [value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
     listed = f"One of {', '.join(choices)}. " if choices else ""
     default = "" if field.default is None else f" Default: {field.default}."
+    is_switch = field.annotation is bool
+    metavar = next((_METAVARS[kind] for kind in kinds if kind in _METAVARS), "TEXT")
     return typer.Option(
-        flag(name),
+        f"{flag(name)}/{flag(f'no_{name}')}" if is_switch else flag(name),
         help=f"{listed}{field.description}{default}",
-        metavar=next((_METAVARS[kind] for kind in kinds if kind in _METAVARS), "TEXT"),
+        metavar=None if is_switch else metavar,
         rich_help_panel=str(field.json_schema_extra["group"]),
     )

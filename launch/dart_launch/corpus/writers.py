@@ -93,6 +93,7 @@ def _parquet(path: Path, records: Iterator[Record], extra: Samples) -> None:
         "warnings": pa.list_(text),
         "error": pa.struct({"code": text, "message": text}),
         "usage": pa.struct({"prompt_tokens": whole, "completion_tokens": whole}),
+        "transcript": pa.struct({"prompt": text, "answer": text}),
         "format_version": whole,
     }
     # A column of one simple type keeps it. Any other is JSON text.

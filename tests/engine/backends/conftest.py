@@ -9,9 +9,9 @@ from dart_vtg.models.device import Device
 
 @pytest.fixture(scope="session")
 def load_transformers():
-    def load(model, pooling=2):
+    def load(model, pooling=2, side=None, dtype="float32"):
         checkpoint = Checkpoint.find(model)
-        chat = Chat.load(checkpoint, pooling)
-        return TransformersEngine.load(checkpoint, chat, Device.choose("cpu", "float32"), Compute())
+        chat = Chat.load(checkpoint, pooling, side)
+        return TransformersEngine.load(checkpoint, chat, Device.choose("cpu", dtype), Compute())
 
     return load

@@ -69,7 +69,7 @@ async def test_cancelling_stops_the_generation(load_transformers, tiny_llava):
     engine, steps = load_transformers(tiny_llava), []
     engine._model.lm_head.register_forward_hook(lambda *_: steps.append(1))
     request, _ = make_request(engine.chat, FAST, [0])
-    endless = replace(request, grammar='root ::= "x" root', max_tokens=1900)
+    endless = replace(request, grammar='root ::= [xy] root', max_tokens=1900)
     task = asyncio.create_task(engine.generate(endless))
     while not steps:
         await asyncio.sleep(0.001)

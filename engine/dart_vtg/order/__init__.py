@@ -1,0 +1,1 @@
+"""Queries that state an order, such as "the cat after the rocket"."""

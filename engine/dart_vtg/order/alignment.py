@@ -1,0 +1,87 @@
+"""Reads a stated order off the curves of a query's two events."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from dart_vtg.locator import Locator, Mask
+from dart_vtg.order.wording import Relation
+from dart_vtg.spans import Curve
+
+_MOST_OCCURRENCES = 8
+# A run whose peak is this near the best one's is the same event again.
+_SAME_EVENT_DROP = 0.02
+# What distance from the anchor costs, for each e-fold: enough only to choose among equals.
+_GAP_COST = 0.003
+_LONGEST_PAUSE_SECONDS = 30
+
+
+class Evidence(NamedTuple):
+    curve: Curve
+    allowed: Mask | None = None  # the samples that the order leaves
+    first: range | None = None  # the run that the order singles out
+    is_ordered: bool = False
+
+
+class Aligner:
+    def __init__(self, locator: Locator, threshold: float, fps: float) -> None:
+        self._locator, self._threshold, self._fps = locator, threshold, fps
+
+    def aligned(self, target: Curve, relation: Relation, anchor: Curve) -> Evidence | None:
+        """None unless the video shows both, at different times."""
+        if min(target.max(), anchor.max()) < self._threshold or _coincide(target, anchor):
+            return None
+        anchors = self._occurrences(anchor)
+        if relation == "sequence":
+            return self._sequence(target, anchor, anchors)
+        peaks = np.sort([run.start + anchor[run].argmax() for run in anchors])
+        samples = np.arange(len(target))
+        if relation == "later":
+            allowed = samples > peaks[0]
+            nearest = peaks[np.searchsorted(peaks, samples) - 1]
+        else:
+            allowed = samples < peaks[-1]
+            nearest = peaks[np.searchsorted(peaks, samples, side="right") % len(peaks)]
+        distance_cost = _GAP_COST * np.log1p(np.abs(samples - nearest) / self._fps / 10)
+        return Evidence(target - distance_cost, allowed, is_ordered=True)
+
+    def counted(self, event: Curve, place: int) -> Evidence:
+        """The occurrence at this place in time; -1 is the last."""
+        runs = sorted(self._occurrences(event), key=lambda run: run.start)
+        if place >= len(runs):
+            return Evidence(event, np.zeros(len(event), bool), is_ordered=True)
+        return Evidence(event, first=runs[place], is_ordered=True)
+
+    def _sequence(self, first: Curve, second: Curve, seconds: list[range]) -> Evidence | None:
+        pairs = [
+            (one, other)
+            for one in self._occurrences(first)
+            for other in seconds
+            if one.start < other.start <= one.stop + _LONGEST_PAUSE_SECONDS * self._fps
+        ]
+        if not pairs:
+            return None
+        one, other = min(pairs, key=lambda pair: abs(pair[1].start - pair[0].stop))
+        whole = range(one.start, max(one.stop, other.stop))
+        return Evidence(np.maximum(first, second), first=whole, is_ordered=True)
+
+    def _occurrences(self, curve: Curve) -> list[range]:
+        least, runs = curve.max() - _SAME_EVENT_DROP, list[range]()
+        for run in islice(self._locator.runs(curve), _MOST_OCCURRENCES):
+            is_apart = all(run.start > other.stop or other.start > run.stop for other in runs)
+            if not runs or (is_apart and curve[run].max() >= least):
+                runs.append(run)
+        return runs
+
+
+def contrast(target: Curve, anchor: Curve) -> float:
+    """Highest for the cut of a query that leaves nothing of either event in the other's words."""
+    one, other = target.argmax(), anchor.argmax()
+    return float(2 * (target[one] + anchor[other]) - target[other] - anchor[one])
+
+
+def _coincide(target: Curve, anchor: Curve) -> bool:
+    """One scene holds both, as in "a dog following a man"."""
+    drops = (one.max() - one[other.argmax()] for one, other in [(target, anchor), (anchor, target)])
+    return all(drop < _SAME_EVENT_DROP / 2 for drop in drops)
