@@ -1,23 +1,14 @@
-"""The bulk job's own cost.
+"""The bulk job's own cost, with instant models: rows a second, and the driver's memory."""
 
-python -m bench.corpus scale            instant models: rows a second, and the driver's memory
-python -m bench.corpus parity MANIFEST  real models: the job beside the library, caches cold
-"""
-
-import argparse
 import json
-import multiprocessing
-import os
 import random
 import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from bench.processes import in_own_process
 from dart_launch.corpus import ground_corpus
-from dart_launch.corpus.manifest import read_manifest
-from dart_vtg import Grounder
 
 # The engine, the rows and the rows for each video.
 SCALES = [
@@ -79,39 +70,9 @@ def run_at_scale(engine, rows, rows_per_video):
     }
 
 
-def run_library(manifest):
-    rows = list(read_manifest(str(manifest), manifest.name))
-    with tempfile.TemporaryDirectory() as cache, Grounder(cache_dir=cache) as grounder:
-        start = time.perf_counter()
-        grounder.ground_many((manifest.parent / row.video, row.query) for row in rows)
-        return len(rows) / (time.perf_counter() - start)
-
-
-def run_job(manifest):
-    with tempfile.TemporaryDirectory() as folder:
-        summary = ground_corpus(manifest, f"{folder}/results.jsonl", cache_dir=folder)
-    return summary.rows / summary.working_seconds
-
-
-def in_own_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
-
-
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("what", choices=["scale", "parity"])
-    parser.add_argument("manifest", nargs="?", type=Path)
-    arguments = parser.parse_args()
-    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
-    if arguments.what == "scale":
-        for scale in SCALES:
-            print(json.dumps(in_own_process(run_at_scale, *scale)), flush=True)
-    else:
-        library, job = (in_own_process(run, arguments.manifest) for run in (run_library, run_job))
-        print(json.dumps({"library_rows_per_second": library, "job_over_library": job / library}))
+    for scale in SCALES:
+        print(json.dumps(in_own_process(run_at_scale, *scale)), flush=True)
 
 
 if __name__ == "__main__":

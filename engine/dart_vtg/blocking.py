@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
 from dart_vtg.errors import EngineError
-from dart_vtg.grounder import AsyncGrounder
+from dart_vtg.grounder import AsyncGrounder, Folder
 from dart_vtg.presets import Setup
 from dart_vtg.questions import VideoPath
 from dart_vtg.results import Grounding, Illustration
@@ -81,6 +81,18 @@ class Grounder:
                 list(pairs), top_k=top_k, method=method, on_result=on_result, **options
             )
         )
+
+    def search(
+        self,
+        folder: Folder,
+        query: str,
+        *,
+        top_k: int | None = None,
+        method: Method | None = None,
+        **options: Any,
+    ) -> list[Grounding]:
+        """A result for each of the best videos under `folder`, best first."""
+        return self._run(self._engine.search(folder, query, top_k=top_k, method=method, **options))
 
     def illustrate(
         self, video: VideoPath, result: Grounding, *, method: Method | None = None

@@ -85,6 +85,10 @@ class EmbeddingCache:
                 raise OSError(None, str(error)) from error
             Path(staging, key).replace(self._path(key))
 
+    def keep(self, key: str, entry: CacheEntry) -> None:
+        if not self._path(key).exists():
+            self.write(key, entry)
+
     def offer(self, key: str, entry: CacheEntry) -> None:
         """Writes the entry if it can. Failing to costs only time."""
         try:

@@ -1,10 +1,11 @@
-"""Bounded concurrency over a list of any length."""
+"""Running many actions at once, and one that must not be cut off."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 async def for_each(
@@ -23,3 +24,12 @@ async def for_each(
                 group.create_task(work())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+async def in_thread_to_the_end(function: Callable[..., Result], *arguments: object) -> Result:
+    """A cancelled caller waits for the thread, and so keeps any lock that it works under."""
+    work = asyncio.ensure_future(asyncio.to_thread(function, *arguments))
+    try:
+        return await asyncio.shield(work)
+    finally:
+        await asyncio.wait([work])

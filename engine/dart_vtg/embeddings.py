@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Sequence
 
 from cachetools import LRUCache
 
@@ -39,24 +40,24 @@ class Embeddings:
     def key(self, video: Video) -> str:
         return self._key(video, video.source.min_change)
 
-    async def of(self, video: Video, shelf: EmbeddingCache | None = None) -> EmbeddedVideo:
-        """`shelf` is another place to look before scanning."""
+    async def of(self, video: Video, shelves: Sequence[EmbeddingCache] = ()) -> EmbeddedVideo:
+        """`shelves` are other places to look before scanning."""
         source, key = video.source, self.key(video)
         if embedded := self._kept.get(key):
             self._observer.found_features(source.name, "memory")
             return embedded
         for attempt in range(_SHARED_ATTEMPTS):
             try:
-                return await self._loading.join((key, attempt), lambda: self._load(video, shelf))
+                return await self._loading.join((key, attempt), lambda: self._load(video, shelves))
             except (VideoChangedError, VideoNotFoundError):
                 # The scan may have been of another caller's copy, which has since gone.
                 if (await self._decoders.identify(source)).digest != video.digest:
                     raise VideoChangedError.of(source.name) from None
-        return await self._load(video, shelf)
+        return await self._load(video, shelves)
 
-    async def _load(self, video: Video, shelf: EmbeddingCache | None) -> EmbeddedVideo:
+    async def _load(self, video: Video, shelves: Sequence[EmbeddingCache]) -> EmbeddedVideo:
         key = self.key(video)
-        entry = await asyncio.to_thread(self._stored, video, shelf)
+        entry = await asyncio.to_thread(self._stored, video, shelves)
         self._observer.found_features(video.source.name, "disk" if entry else "scan")
         entry = entry or await self._scanner.scan(video, key)
         self._kept[key] = embedded = EmbeddedVideo(
@@ -64,9 +65,9 @@ class Embeddings:
         )
         return embedded
 
-    def _stored(self, video: Video, shelf: EmbeddingCache | None) -> CacheEntry | None:
+    def _stored(self, video: Video, shelves: Sequence[EmbeddingCache]) -> CacheEntry | None:
         key = self.key(video)
-        entry = (shelf.read(key) if shelf else None) or self._cache.read(key)
+        entry = next(filter(None, (cache.read(key) for cache in (*shelves, self._cache))), None)
         # Release 0.1 embedded every frame, and so had no thinning in its keys.
         return entry or self._cache.read(self._key(video))
 

@@ -34,6 +34,10 @@ class VideoError(InputError):
     code = "unreadable_video"
 
 
+class FolderError(InputError):
+    code = "unusable_folder"
+
+
 class LimitError(InputError):
     code = "limit_exceeded"
 
@@ -62,6 +66,14 @@ class EngineError(GroundingError):
     """The engine cannot start, has died or is closed. No request will succeed."""
 
     code = "engine_failed"
+
+
+class SearchIndexError(GroundingError):
+    code = "index_failed"
+
+
+# What fails a row and lets the rest go on.
+ROW_ERRORS = (QueryError, VideoError, VideoNotFoundError, LimitError, DecoderError, RequestError)
 
 
 def first_line(error: BaseException) -> str:

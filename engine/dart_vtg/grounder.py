@@ -2,46 +2,45 @@
 
 import asyncio
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from dart_vtg.batching import Compute
 from dart_vtg.concurrency import for_each
 from dart_vtg.errors import (
+    ROW_ERRORS,
     DecoderError,
     EngineError,
     GroundingError,
-    LimitError,
-    QueryError,
-    RequestError,
     VideoError,
-    VideoNotFoundError,
 )
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
 from dart_vtg.paths.prompts import Prompts
 from dart_vtg.presets import Setup
 from dart_vtg.questions import Question, VideoFile, VideoPath, check_paper_length, check_query
 from dart_vtg.results import Grounding, Illustration
+from dart_vtg.search.listing import Listing
 from dart_vtg.settings import Method, Settings
 from dart_vtg.stage_clock import Stage
-from dart_vtg.video.messages import Decoders, Source, locate
+from dart_vtg.video.messages import Decoders, Source, Video, locate
 from dart_vtg.video.pool import DecoderPool
 
 if TYPE_CHECKING:
     from dart_vtg.backends.messages import Backend
     from dart_vtg.loading import Loader
     from dart_vtg.pipeline import Pipeline
+    from dart_vtg.search.searcher import Searcher
 
 logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
+Folder: TypeAlias = str | os.PathLike[str]
 
-# What fails a row and lets the rest go on.
-_ROW_ERRORS = (QueryError, VideoError, VideoNotFoundError, LimitError, DecoderError, RequestError)
 # In flight at once in `ground_many`.
 _QUERIES_PER_VIDEO = 128
-_VIDEOS_PER_DECODER = 4
 
 
 class AsyncGrounder:
@@ -71,6 +70,7 @@ class AsyncGrounder:
         self._loading: asyncio.Task[Pipeline] | None = None
         self._backend: Backend | None = None
         self._calls: set[asyncio.Task[Any]] = set()
+        self._searchers: dict[Path, Searcher] = {}
         self._is_closed = False
 
     async def __aenter__(self) -> Self:
@@ -144,13 +144,30 @@ class AsyncGrounder:
             if on_result:
                 on_result(result)
 
-        videos_in_flight = _VIDEOS_PER_DECODER * self.settings.decoder_count
         await self._until_closed(
             for_each(
-                by_video.values(), videos_in_flight, lambda asked: self._answer_all(asked, keep)
+                by_video.values(),
+                settings.videos_in_flight,
+                lambda asked: self._answer_all(asked, keep),
             )
         )
         return [results[question.id] for question in questions]
+
+    async def search(
+        self,
+        folder: Folder,
+        query: str,
+        *,
+        top_k: int | None = None,
+        method: Method | None = None,
+        **options: Any,
+    ) -> list[Grounding]:
+        """A result for each of the best videos under `folder`, best first.
+
+        It first indexes what is new. The observer hears of each file that has to be skipped.
+        """
+        settings = self.settings.for_call(top_k=top_k, method=method, **options)
+        return await self._until_closed(self._search(folder, query, settings.with_many_moments()))
 
     async def illustrate(
         self, video: VideoPath, result: Grounding, *, method: Method | None = None
@@ -158,9 +175,10 @@ class AsyncGrounder:
         """The curve and the thumbnails behind a result of this video."""
 
         async def draw() -> Illustration:
-            known = await self._decoders.identify(self._source(VideoFile.of(video)))
-            pipeline = await self._pipeline()
-            return await pipeline.illustrate(known, result, self.settings.changed(method=method))
+            known = await self._identify(VideoFile.of(video))
+            settings = self.settings.changed(method=method)
+            shelves = [searcher.shelf for searcher in self._searchers.values()]
+            return await (await self._pipeline()).illustrate(known, result, settings, shelves)
 
         return await self._until_closed(draw())
 
@@ -184,6 +202,7 @@ class AsyncGrounder:
             await self._backend.aclose()
         self._compute.close()
         self._loading = self._backend = None
+        self._searchers.clear()
 
     async def _answer_all(
         self, questions: list[Question], keep: Callable[[Grounding], None]
@@ -197,7 +216,7 @@ class AsyncGrounder:
                 if video_error:
                     raise video_error.with_traceback(None)
                 keep(await self._answer(question))
-            except _ROW_ERRORS as error:
+            except ROW_ERRORS as error:
                 if isinstance(error, DecoderError | VideoError):
                     video_error = error
                 keep(Grounding.failed(question.id, question.video.name, str(question.query), error))
@@ -208,13 +227,27 @@ class AsyncGrounder:
         check_query(question.query, self.settings)
         if not question.video.path:
             raise VideoError(f"the video must be a path, not {question.video.name}")
-        video = await self._decoders.identify(self._source(question.video))
+        video = await self._identify(question.video)
         check_paper_length(question, video.stated_seconds)
         return await (await self._pipeline()).ground(video, question)
 
-    def _source(self, video: VideoFile) -> Source:
+    async def _search(self, folder: Folder, query: str, settings: Settings) -> list[Grounding]:
+        from dart_vtg.search.index import Index, index_home
+
+        check_query(query, settings)
+        listing = await asyncio.to_thread(Listing.of, folder)
+        home = index_home(listing, self.settings, (await self._loader()).setup)
+        pipeline = await self._pipeline()
+        if home not in self._searchers or not home.exists():
+            from dart_vtg.search.searcher import Searcher
+
+            observer = self._hooks.observer
+            self._searchers[home] = Searcher(Index(home), pipeline, self._identify, observer)
+        return await self._searchers[home].search(listing, query, settings)
+
+    async def _identify(self, video: VideoFile) -> Video:
         settings = self.settings
-        return Source(
+        source = Source(
             locate(video.path),
             video.name,
             settings.decoder,
@@ -223,6 +256,7 @@ class AsyncGrounder:
             settings.max_frame_side,
             settings.frame_change,
         )
+        return await self._decoders.identify(source)
 
     async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:
         if self._is_closed:

@@ -1,11 +1,13 @@
 """Where a caller's own code plugs in."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dart_vtg.errors import GroundingError
 from dart_vtg.paths.prompts import Prompts
 from dart_vtg.presets import Setup
 from dart_vtg.results import Route
@@ -42,6 +44,13 @@ class Observer:
 
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
         """More of a video has been embedded. Not called for a video that is in the cache."""
+
+    def indexing(self, done: int, total: int) -> None:
+        """A search has dealt with another of its folder's new and changed files."""
+
+    def skipped(self, video: str, error: GroundingError) -> None:
+        """A search goes on without this file."""
+        logging.getLogger(__package__).warning("skipped: %s", error)
 
 
 class Hooks(NamedTuple):

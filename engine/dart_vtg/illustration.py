@@ -30,13 +30,13 @@ def illustration(curve: Curve, timeline: Timeline, pictures: dict[int, Pixels]) 
         times_seconds=timeline.times_seconds[starts].round(3).tolist(),
         similarity=np.maximum.reduceat(curve, starts).round(4).tolist(),
         thumbnails=[
-            Thumbnail(time_seconds=round(timeline.times_seconds[sample], 3), url=_data_url(pixels))
+            Thumbnail(time_seconds=round(timeline.times_seconds[sample], 3), url=data_url(pixels))
             for sample, pixels in sorted(pictures.items())
         ],
     )
 
 
-def _data_url(pixels: Pixels) -> str:
+def data_url(pixels: Pixels) -> str:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -14,9 +14,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 # The level is set mostly by the peak's own shot, so far each way: other scenes say little of it.
 _SHOT_REACH_SECONDS, _OTHER_SHOTS_WEIGHT = 20, 0.15
-# Where the frames of that shot are as alike as the second, one thing goes on throughout. Where they
-# are as unlike as the first, it holds several, and the level may lie twice as near the peak.
-_VARIED_SHOT, _UNIFORM_SHOT = 0.94, 0.96
+# A shot shows one thing throughout if its frames are this alike, or if it is this short. Any other
+# holds several events, and the level may lie twice as near its peak.
+_UNIFORM_LIKENESS, _SHORT_SHOT_SECONDS = 0.94, 10
 # Samples this many greatest drops below the peak are plainly something else, and cost extra.
 _ABSENT_DROPS, _ABSENT_COST = 1.5, 2
 # A stretch this long or longer is one event if its mean has this share of the peak's contrast.
@@ -93,11 +93,14 @@ class Locator:
     ) -> float:
         number = np.searchsorted(shot_edges, peak, side="right")
         reach = round(_SHOT_REACH_SECONDS * self._fps) + 1
-        shot = slice(max(shot_edges[number - 1], peak - reach), min(shot_edges[number], peak + reach))
+        shot = slice(
+            max(shot_edges[number - 1], peak - reach), min(shot_edges[number], peak + reach)
+        )
         weights = np.full(len(values), _OTHER_SHOTS_WEIGHT)
         weights[shot] = 1
         likeness = np.percentile(features[shot] @ features[peak], 10)
-        scale = float(np.interp(likeness, [_VARIED_SHOT, _UNIFORM_SHOT], [0.5, 1]))
+        is_short = shot.stop - shot.start <= _SHORT_SHOT_SECONDS * self._fps
+        scale = 1 if is_short or likeness >= _UNIFORM_LIKENESS else 0.5
         rule = self._rule._replace(
             min_drop=scale * self._rule.min_drop, min_drop_share=scale * self._rule.min_drop_share
         )

@@ -1,6 +1,7 @@
 """The method, composed: features, keyframes and route, a path, and the moments that follow."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dart_vtg.backends.messages import Backend
@@ -51,7 +52,7 @@ class Pipeline:
 
     async def ground(self, video: Video, question: Question) -> Grounding:
         settings, method = question.settings, question.settings.default_method
-        embedded = await self.embeddings.of(video, question.shelf)
+        embedded = await self.embeddings.of(video, question.shelves)
         check_paper_length(question, embedded.timeline.duration_seconds)
         ranker = Ranker(settings, embedded)
         query, evidence = await self._match(embedded, question.query, settings, ranker)
@@ -87,8 +88,10 @@ class Pipeline:
         record(result, consultations, embedded.timeline)
         return result
 
-    async def illustrate(self, video: Video, result: Grounding, settings: Settings) -> Illustration:
-        embedded = await self.embeddings.of(video)
+    async def illustrate(
+        self, video: Video, result: Grounding, settings: Settings, shelves: Sequence[EmbeddingCache]
+    ) -> Illustration:
+        embedded = await self.embeddings.of(video, shelves)
         _, evidence = await self._match(
             embedded, result.query, settings, Ranker(settings, embedded)
         )

@@ -1,6 +1,7 @@
 """One query about one video, and the checks that need no model."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -35,7 +36,7 @@ class Question(NamedTuple):
     video: VideoFile
     query: str
     settings: Settings
-    shelf: "EmbeddingCache | None" = None  # an index's own copy of the video's features
+    shelves: "Sequence[EmbeddingCache]" = ()  # where an index may keep the video's features
 
 
 def check_query(query: object, settings: Settings) -> None:

@@ -1,5 +1,7 @@
 """The record of a query's answer, the same in every interface."""
 
+import os
+import re
 from enum import StrEnum
 from typing import Self
 
@@ -74,6 +76,11 @@ class Grounding(BaseModel):
     transcript: Transcript | None = None
     format_version: int = 1
 
+    def _repr_html_(self) -> str:
+        from dart_vtg.notebook import as_html
+
+        return as_html(self)
+
     @classmethod
     def failed(cls, id: str, video: str, query: str, error: GroundingError) -> Self:
         return cls(id=id, video=printable(video), query=printable(query), error=Failure.of(error))
@@ -92,6 +99,18 @@ class Illustration(BaseModel):
     thumbnails: list[Thumbnail]
 
 
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours, minutes = divmod(minutes, 60)
+    return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
+
+
 def printable(text: str) -> str:
     """File names and arguments may hold bytes that are not UTF-8, which JSON cannot."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def restored(name: str) -> str:
+    """The file name that `printable` made this of."""
+    original = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), name)
+    return name if os.path.lexists(name) else original

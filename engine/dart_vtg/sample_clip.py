@@ -4,9 +4,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import av
+import numpy as np
 from PIL import Image, ImageOps
 from skimage import data
+
+from dart_vtg.video.messages import Pixels
+from dart_vtg.video.writing import write_pictures
 
 # A query that describes each photograph.
 QUERIES = {
@@ -19,32 +22,32 @@ QUERIES = {
     "hubble_deep_field": "galaxies in deep space",
     "brick": "a brick wall",
 }
-_WIDTH, _HEIGHT, _FPS = 480, 270, 25
+WIDTH, HEIGHT, FPS = 480, 270, 25
 _ZOOM = 1.25
 
 
 def write_clip(path: Path, scenes: Sequence[tuple[str, float]]) -> Path:
     """`scenes` are photographs' names, each with its length in seconds."""
-    with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", _FPS, {"preset": "veryfast"})
-        assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = _WIDTH, _HEIGHT
-        for name, seconds in scenes:
-            for picture in _pan(name, round(seconds * _FPS)):
-                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
-        container.mux(stream.encode())
-    return path
+    pictures = (
+        picture
+        for name, seconds in scenes
+        for picture in panned(photograph(name), round(seconds * FPS))
+    )
+    return write_pictures(path, pictures, FPS)
 
 
-def _pan(name: str, frame_count: int) -> Iterator[Image.Image]:
-    photograph = Image.fromarray(getattr(data, name)()).convert("RGB")
+def photograph(name: str) -> Image.Image:
+    return Image.fromarray(getattr(data, name)()).convert("RGB")
+
+
+def panned(picture: Image.Image, frame_count: int) -> Iterator[Pixels]:
     canvas = ImageOps.fit(
-        photograph, (round(_WIDTH * _ZOOM), round(_HEIGHT * _ZOOM)), centering=(0.5, 0.3)
+        picture, (round(WIDTH * _ZOOM), round(HEIGHT * _ZOOM)), centering=(0.5, 0.3)
     )
     for frame in range(frame_count):
-        left = (canvas.width - _WIDTH) * frame // frame_count
-        top = (canvas.height - _HEIGHT) * frame // frame_count
-        yield canvas.crop((left, top, left + _WIDTH, top + _HEIGHT))
+        left = (canvas.width - WIDTH) * frame // frame_count
+        top = (canvas.height - HEIGHT) * frame // frame_count
+        yield np.asarray(canvas.crop((left, top, left + WIDTH, top + HEIGHT)))
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ _VARIABLE_PREFIX = "DART_VTG_"
 API_KEY_VARIABLE = "DART_VTG_API_KEY"  # the server's own, which is no engine option
 _KERNEL = KernelSettings()
 _MIN_CHANGE = 0.13
+_VIDEOS_PER_DECODER = 4
+_MANY_MOMENTS = 10
 
 
 def _option(default: Any, group: str, description: str, **bounds: Any) -> Any:
@@ -50,7 +52,8 @@ class Settings(BaseModel):
         None, "Models", "The language model: a Hugging Face name or a folder.", min_length=1)
     encoder: str | None = _option(
         None, "Models", "The dual encoder: a Hugging Face name or a folder.", min_length=1)
-    top_k: int = _option(1, "Models", "How many ranked moments to return.", ge=1, le=100)
+    top_k: int = _option(
+        1, "Models", "How many ranked moments to return; 10 in search and evaluate.", ge=1, le=100)
 
     backend: Literal["vllm", "transformers", "openai"] | None = _option(
         None, "Engine", "Default: openai with --base-url, vllm on a GPU, otherwise transformers.")
@@ -165,6 +168,10 @@ class Settings(BaseModel):
         given = {name: getattr(self, name) for name in self.model_fields_set}
         return self._from(_from_options(given) + _from_options(options))
 
+    def with_many_moments(self) -> Self:
+        """For search and evaluation, whose `top_k` is larger unless it was given."""
+        return self if "top_k" in self.model_fields_set else self.changed(top_k=_MANY_MOMENTS)
+
     def for_call(self, **options: Any) -> Self:
         """Like `changed`, for the options that need no other models and no other features."""
         changed = self.changed(**options)
@@ -226,6 +233,10 @@ class Settings(BaseModel):
     @property
     def decoder_count(self) -> int:
         return self.decoder_processes or min(max((os.cpu_count() or 1) // 2, 2), 16)
+
+    @property
+    def videos_in_flight(self) -> int:
+        return _VIDEOS_PER_DECODER * self.decoder_count
 
     @property
     def kernel(self) -> KernelSettings:

@@ -34,3 +34,23 @@ def test_distinct_scenes_are_found_and_an_absent_one_is_not(grounder, tmp_path, 
     assert np.mean(overlaps) >= 0.8
     assert all(result.found and not result.warnings for result in results)
     assert not absent.found
+
+
+def test_a_stated_order_picks_one_of_two_repeats_and_takes_the_slow_path(grounder, tmp_path):
+    scenes = [("chelsea", 2), ("rocket", 2), ("chelsea", 2), ("coffee", 2)]
+    video = write_clip(tmp_path / "clip.mp4", scenes)
+    queries = ["the cat after the rocket", "before the rocket the cat", "the cat after the coffee"]
+    later, earlier, never = grounder.ground_many((video, query) for query in queries)
+    assert [round(result.moments[0].start_seconds) for result in (later, earlier)] == [4, 0]
+    assert (later.route, later.found, never.found) == ("slow", True, False)
+    both = grounder.ground(video, "a cat", top_k=2).moments
+    assert sorted(round(moment.start_seconds) for moment in both) == [0, 4]
+
+
+def test_search_ranks_the_video_that_shows_it_first(grounder, tmp_path):
+    for name in ("coffee", "chelsea", "rocket"):
+        write_clip(tmp_path / f"{name}.mp4", [("brick", 1), (name, 2)])
+    best, *others = grounder.search(tmp_path, QUERIES["rocket"])
+    assert (best.video, best.found) == (str(tmp_path / "rocket.mp4"), True)
+    assert [round(moment.start_seconds) for moment in best.moments] == [1]
+    assert [other.found for other in others] == [False, False]

@@ -87,7 +87,8 @@ def test_the_models_votes_decide_between_equal_peaks():
     curve[10:20] = curve[40:50] = 0.1
     for votes, start in [([1, -1], 10), ([-1, 1], 40)]:
         assert (
-            next(ranked_runs(joined(curve, [Votes(range(60), [15, 45], votes)], 0.005), RULE)).start == start
+            next(ranked_runs(joined(curve, [Votes(range(60), [15, 45], votes)], 0.005), RULE)).start
+            == start
         )
 
 

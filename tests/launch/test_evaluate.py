@@ -1,12 +1,14 @@
 import json
 
+import av
 import pytest
 
 from dart_launch.evaluation import evaluate
 from dart_launch.evaluation.label_files import LabelError, read_labels
+from dart_vtg import Settings
 from dart_vtg.evaluation.metrics import query_scores
 from dart_vtg.spans import Span
-from tests.support.clips import write_numbered
+from tests.support.clips import number_of, write_numbered
 from tests.support.command import assert_refused, run
 from tests.support.corpus import read_results
 
@@ -126,3 +128,33 @@ def test_the_engine_is_run_on_the_videos_and_its_predictions_score_the_same_agai
     assert evaluate(labels, predictions=out) == report
     assert "blind: whole video" in run("evaluate", labels, "--predictions", out).stdout
     assert_refused(run("evaluate", labels), "--videos")
+
+
+def test_another_video_is_put_in_front_and_the_labels_move_with_it(tiny, tmp_path):
+    (videos := tmp_path / "videos").mkdir()
+    write_numbered(videos / "a.mp4", 2, fps=30)
+    write_numbered(videos / "b.mkv", 0.5, fps=30, store=lambda picture: 255 - picture)
+    (labels := tmp_path / "labels.txt").write_text("a 0 2##bars\nb 0 0.5##bars\ngone 0 1##bars\n")
+    out, settings = tmp_path / "out.jsonl", Settings(**tiny, transcripts=True)
+    report = evaluate(labels, settings, videos=videos, out=out, prepend_seconds=10)
+    assert report["baselines"]["whole video"]["miou"] == pytest.approx(
+        50 * (2 / 12 + 0.5 / 10.5), 0.01
+    )
+    assert (report["failed_videos"], report["paper"]["Table 2"]["miou"]) == (["gone"], 48.1)
+    record = json.loads(out.read_text().splitlines()[0])
+    assert "bars" in record["transcript"]["prompt"]
+    with av.open(record["video"]) as container:
+        numbers = [number_of(frame.to_ndarray(format="rgb24")) for frame in container.decode()]
+    assert numbers[300:] == list(range(60))
+    assert min(numbers[:300]) > 4000  # the other video, whose bars are inverted
+    assert evaluate(labels, predictions=out, prepend_seconds=10)["miou"] == report["miou"]
+
+
+def test_both_of_the_papers_rows_stand_beside_charades_sta(tmp_path):
+    (labels := tmp_path / "labels.txt").write_text("a 0 2##bars\n")
+    (predictions := tmp_path / "p.jsonl").write_text('{"id": 1, "pred_relevant_windows": [[0, 1]]}')
+    paper = evaluate(labels, predictions=predictions)["paper"]
+    assert {name: row["r1@0.5"] for name, row in paper.items()} == {
+        "Table 1": 52.04,
+        "Table 4": 53.17,
+    }

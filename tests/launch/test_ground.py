@@ -6,8 +6,9 @@ import sys
 import pytest
 from rich.console import Console
 
-from dart_launch.cli.table import clock, results_table
+from dart_launch.cli.table import results_table
 from dart_vtg import Grounding, Moment
+from dart_vtg.results import clock
 from tests.support.command import assert_refused, run
 
 

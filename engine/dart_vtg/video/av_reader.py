@@ -16,6 +16,7 @@ from dart_vtg.video.container import (
     TRUNCATION_SECONDS,
     check_frame_size,
     check_length,
+    has_index,
     is_picture_format,
     stated_seconds,
     timestamps_may_jump,
@@ -49,9 +50,7 @@ class AvReader:
         stream.thread_type = "AUTO"
         stream.thread_count = _DECODE_THREADS
         # Only here is it certain that no frame depends on a skipped one and that times are true.
-        self._can_skip = stream.codec_context.name == "h264" and container.format.name.startswith(
-            ("mov", "matroska")
-        )
+        self._can_skip = stream.codec_context.name == "h264" and has_index(container)
 
     def check_start(self) -> None:
         """Refuses a file whose start shows that it is not a video."""

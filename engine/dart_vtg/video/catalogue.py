@@ -29,6 +29,10 @@ class Stamp(NamedTuple):
             return None
         return cls(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
 
+    @property
+    def is_settled(self) -> bool:
+        return time.time_ns() - self.changed_ns > _SETTLED_NANOSECONDS
+
 
 class Catalogue:
     def __init__(self, identify: Callable[[Source], Coroutine[Any, Any, Video]]) -> None:
@@ -40,7 +44,7 @@ class Catalogue:
         stamp = Stamp.of(source.location)
         if video := self._known.get((source, stamp)):
             return video
-        is_settled = stamp and time.time_ns() - stamp.changed_ns > _SETTLED_NANOSECONDS
+        is_settled = stamp and stamp.is_settled
         video = await self._identifying.join((source, stamp), lambda: self._identify(source))
         if is_settled:
             self._known[source, stamp] = video

@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 import av
+from av.audio import AudioStream
 from av.container import InputContainer
 from av.video import VideoStream
 
@@ -35,10 +36,11 @@ class SampleGrid:
 class Clock:
     """Repairs missing and restarting timestamps into one rising line that starts at playback."""
 
-    def __init__(self, container: InputContainer, stream: VideoStream) -> None:
+    def __init__(self, container: InputContainer, stream: VideoStream | AudioStream) -> None:
         assert stream.time_base
         self._tick = float(stream.time_base)
-        self._nominal_ticks = max(round(1 / (stream.guessed_rate or Fraction(25)) / self._tick), 1)
+        rate = getattr(stream, "guessed_rate", None) or Fraction(25)
+        self._nominal_ticks = max(round(1 / rate / self._tick), 1)
         # AVI stores no presentation times; FFmpeg's guesses are out of order with B-frames.
         self._by_decode_time = container.format.name == "avi"
         self._may_jump = timestamps_may_jump(container)
@@ -66,6 +68,10 @@ class Clock:
                 return None
         self._last, self._last_ticks = pts, max(ticks or 0, 0)
         return pts
+
+    def skip_to(self, pts: int) -> None:
+        """Says that the frames before this timestamp were passed over, and that it is no jump."""
+        self._last, self._last_ticks = pts - 1, 1
 
     def seconds(self, pts: int) -> float:
         return pts * self._tick - (self.origin_seconds or 0)

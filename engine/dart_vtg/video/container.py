@@ -87,6 +87,11 @@ def is_picture_format(container: InputContainer) -> bool:
     return name.endswith("_pipe") or name in {"gif", "apng", "mjpeg"} or brand in _PICTURE_BRANDS
 
 
+def has_index(container: InputContainer) -> bool:
+    """True of MP4, MOV and Matroska, where a seek is exact and times are true."""
+    return container.format.name.startswith(("mov", "matroska"))
+
+
 def timestamps_may_jump(container: InputContainer) -> bool:
     """True of broadcast formats, which have no index either."""
     return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)

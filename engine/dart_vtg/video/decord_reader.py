@@ -9,7 +9,7 @@ from av.video import VideoStream
 
 from dart_vtg.errors import SettingsError, VideoError, first_line
 from dart_vtg.video.clock import Clock, SampleGrid
-from dart_vtg.video.container import TRUNCATION_SECONDS, check_length, stated_seconds
+from dart_vtg.video.container import TRUNCATION_SECONDS, check_length, has_index, stated_seconds
 from dart_vtg.video.messages import ScanEnd, Source
 
 
@@ -34,7 +34,7 @@ class DecordReader:
             ) from None
         self._source, self._on_progress = source, on_progress
         self._errors = (decord.DECORDError, RuntimeError)
-        if not container.format.name.startswith(("mov", "matroska")):
+        if not has_index(container):
             raise self._refusal("its container has no frame index")
         self._edges_seconds = self._frame_edges(container, stream)
         check_length(self._edges_seconds[-1], source)

@@ -39,6 +39,12 @@ class Display:
         self._reformatter = VideoReformatter()
         self._orientation: Orientation | None = None
 
+    def upright_size(self, frame: VideoFrame) -> tuple[int, int]:
+        """The width and height on a screen, made even, as encoders need them."""
+        sides = frame.width * self._pixel_aspect, frame.height
+        width, height = (max(2 * round(side / 2), 2) for side in sides)
+        return (height, width) if Orientation.of(frame).transposed else (width, height)
+
     def render(self, frame: VideoFrame, size: FrameSize) -> Pixels:
         # Read once: a frame whose side data was read lingers until garbage collection.
         self._orientation = self._orientation or Orientation.of(frame)

@@ -15,16 +15,20 @@ from dart_vtg.settings import Settings
 
 _option = partial(panel_option, "Evaluation")
 _NAMED_VIDEOS = 10
+Annotations = Annotated[
+    Path,
+    typer.Argument(
+        metavar="ANNOTATIONS",
+        help="Charades-STA, -CD or -CG, ActivityNet Captions, QVHighlights, or a manifest.",
+    ),
+]
+PrependSeconds = Annotated[
+    float, _option("--prepend-seconds", "X", "Put this much of another video in front of each.")
+]
 
 
 def evaluate(
-    annotations: Annotated[
-        Path,
-        typer.Argument(
-            metavar="ANNOTATIONS",
-            help="Charades-STA, -CD or -CG, ActivityNet Captions, QVHighlights, or a manifest.",
-        ),
-    ],
+    annotations: Annotations,
     videos: Annotated[str | None, _option("--videos", "DIR", "Ground the videos in it.")] = None,
     predictions: Annotated[
         Path | None, _option("--predictions", "FILE", "Score these JSON Lines instead.")
@@ -38,6 +42,7 @@ def evaluate(
     split_by: Annotated[
         str | None, _option("--split-by", "COLUMN", "Also score each value of this label column.")
     ] = None,
+    prepend_seconds: PrependSeconds = 0,
     as_json: Annotated[bool, _option("--json", None, "Print one JSON object.")] = False,
     retry_failed: RetryFailed = False,
     ray_address: RayAddress = None,
@@ -61,18 +66,13 @@ def evaluate(
                 out=out,
                 durations=durations,
                 split_by=split_by,
+                prepend_seconds=prepend_seconds,
                 observer=progress,
                 retry_failed=retry_failed,
                 ray_address=ray_address,
             )
-        if names := report["failed_videos"]:
-            more = len(names) - _NAMED_VIDEOS
-            rest = f" and {more:,} more, which --json lists" if more > 0 else ""
-            listed = ", ".join(names[:_NAMED_VIDEOS]) + rest
-            say(
-                "warning",
-                f"{report['failed']:,} queries have no result and score 0; videos: {listed}",
-            )
+        summary = f"{report['failed']:,} queries have no result and score 0"
+        warn_of_failed_videos(summary, report["failed_videos"], ", which --json lists")
         for code, example in report["causes"].items():
             say("warning", f"{code}, such as: {example}")
         if as_json:
@@ -80,3 +80,10 @@ def evaluate(
         else:
             Console(file=output).print(score_table(report))
     raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if report["failed"] else ExitStatus.DONE)
+
+
+def warn_of_failed_videos(summary: str, names: list[str], hint: str = "") -> None:
+    if names:
+        more = len(names) - _NAMED_VIDEOS
+        rest = f" and {more:,} more{hint}" if more > 0 else ""
+        say("warning", f"{summary}; videos: {', '.join(names[:_NAMED_VIDEOS])}{rest}")

@@ -11,7 +11,7 @@ from rich.progress import (
 )
 
 from dart_launch.cli.terminal import say
-from dart_vtg import Grounding, Observer
+from dart_vtg import Grounding, GroundingError, Observer
 from dart_vtg.presets import Setup
 
 
@@ -27,10 +27,10 @@ class Bars(Progress):
             self.stop()
 
 
-class GroundProgress(Observer):
-    """For the queries of one video. Shown from its first sign of work, so never over a download."""
+class EngineProgress(Observer):
+    """Its bars are shown from the first sign of work, and so never over a download."""
 
-    def __init__(self, query_count: int) -> None:
+    def __init__(self) -> None:
         self._bars = Bars(
             TextColumn("{task.description}"),
             BarColumn(),
@@ -38,7 +38,7 @@ class GroundProgress(Observer):
             TimeRemainingColumn(),
         )
         self._embedding = self._bars.add_task("Embedding frames", visible=False)
-        self._answering = self._bars.add_task("Answering queries", total=query_count)
+        self._videos: dict[str, tuple[float, float]] = {}
 
     def loading(self, setup: Setup) -> None:
         say("dart-vtg", setup)
@@ -47,11 +47,33 @@ class GroundProgress(Observer):
         self._bars.start()
 
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
-        total = total_seconds or 2 * done_seconds
-        self._bars.update(self._embedding, completed=done_seconds, total=total, visible=True)
+        """The bar is of all the videos that have been begun."""
+        self._videos[video] = done_seconds, total_seconds or 2 * done_seconds
+        done, total = map(sum, zip(*self._videos.values(), strict=True))
+        self._bars.update(self._embedding, completed=done, total=total, visible=True)
+
+    def close(self) -> None:
+        self._bars.close()
+
+
+class GroundProgress(EngineProgress):
+    def __init__(self, query_count: int) -> None:
+        super().__init__()
+        self._answering = self._bars.add_task("Answering queries", total=query_count)
 
     def answered(self, _: Grounding) -> None:
         self._bars.advance(self._answering)
 
-    def close(self) -> None:
-        self._bars.close()
+
+class SearchProgress(EngineProgress):
+    def __init__(self) -> None:
+        super().__init__()
+        self._indexing = self._bars.add_task("Indexing files", visible=False)
+        self.has_skipped = False
+
+    def indexing(self, done: int, total: int) -> None:
+        self._bars.update(self._indexing, completed=done, total=total, visible=True)
+
+    def skipped(self, video: str, error: GroundingError) -> None:
+        self.has_skipped = True
+        say("skipped", error)

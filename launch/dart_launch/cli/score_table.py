@@ -19,7 +19,8 @@ def score_table(report: dict[str, Any]) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
 
     def add(title: str, scores: dict[str, Any]) -> None:
-        table.add_row(Text(title), f"{scores['queries']:,}", *(f"{scores[n]:.1f}" for n in names))
+        cells = (f"{scores[name]:.1f}" if name in scores else "" for name in names)
+        table.add_row(Text(title), f"{scores['queries']:,}", *cells)
         if intervals := scores.get("intervals"):
             bounds = ("{:.0f}-{:.0f}".format(*intervals[name]) for name in names)
             table.add_row("  95% interval", "", *bounds, style="dim")
@@ -29,4 +30,6 @@ def score_table(report: dict[str, Any]) -> Table:
         add(visible(value) or "(blank)", scores)
     for name, scores in report["baselines"].items():
         add(f"blind: {name}", scores)
+    for name, scores in report["paper"].items():
+        add(f"paper: {name}", scores)
     return table

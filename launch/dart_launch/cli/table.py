@@ -8,6 +8,8 @@ from rich.text import Text
 
 from dart_launch.cli.terminal import visible
 from dart_vtg import Grounding, Moment
+from dart_vtg.results import clock
+from dart_vtg.search.merging import ranked_moments
 
 _TIMELINE_CELLS = 20
 
@@ -18,10 +20,7 @@ def plain_table() -> Table:
 
 def results_table(results: list[Grounding], ascii_only: bool) -> Table:
     duration = next((r.duration_seconds for r in results if r.duration_seconds), 0)
-    table = plain_table()
-    table.add_column("Query", overflow="fold")
-    for heading in ("Start", "End", "Score"):
-        table.add_column(heading, justify="right", no_wrap=True)
+    table = _moments_table("Query")
     table.add_column("Route", no_wrap=True)
     table.add_column("0:00" + clock(duration).rjust(_TIMELINE_CELLS - 4), no_wrap=True)
     for result in results:
@@ -33,9 +32,7 @@ def results_table(results: list[Grounding], ascii_only: bool) -> Table:
         for rank, moment in enumerate(result.moments):
             table.add_row(
                 None if rank else query,
-                clock(moment.start_seconds),
-                clock(moment.end_seconds),
-                f"{moment.score:.2f}",
+                *_cells(moment),
                 None if rank else result.route,
                 _timeline(moment, duration, ascii_only),
                 style="dim" if rank else None,
@@ -43,10 +40,27 @@ def results_table(results: list[Grounding], ascii_only: bool) -> Table:
     return table
 
 
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours, minutes = divmod(minutes, 60)
-    return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
+def search_table(results: list[Grounding], ascii_only: bool) -> Table:
+    table = _moments_table("Video")
+    table.add_column("In the video", no_wrap=True)
+    for result, moment in ranked_moments(results):
+        timeline = _timeline(moment, result.duration_seconds or moment.end_seconds, ascii_only)
+        table.add_row(Text(visible(result.video)), *_cells(moment), timeline)
+    if not table.rows:
+        table.add_row(Text("not found", "dim"))
+    return table
+
+
+def _moments_table(subject: str) -> Table:
+    table = plain_table()
+    table.add_column(subject, overflow="fold")
+    for heading in ("Start", "End", "Score"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    return table
+
+
+def _cells(moment: Moment) -> tuple[str, str, str]:
+    return clock(moment.start_seconds), clock(moment.end_seconds), f"{moment.score:.2f}"
 
 
 def _timeline(moment: Moment, duration_seconds: float, ascii_only: bool) -> Text:

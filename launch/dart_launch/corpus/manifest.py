@@ -13,11 +13,8 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import ManifestError
 from dart_vtg.errors import GroundingError, first_line
+from dart_vtg.video.names import is_video_name
 
-VIDEO_SUFFIXES = {
-    *(".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
-}
 _REQUIRED = ("video", "query")
 _OWN_COLUMNS = {"id", *_REQUIRED}
 _SEPARATORS = ",;\t|"
@@ -64,11 +61,7 @@ def list_videos(location: str, name: str) -> list[str]:
             raise ManifestError(f"{name} is not a folder; give a folder of videos")
         root = files.info(location)["name"]
         paths = [PurePosixPath(path).relative_to(root) for path in sorted(files.find(location))]
-    return [
-        str(path)
-        for path in paths
-        if path.suffix.lower() in VIDEO_SUFFIXES and not any(p.startswith(".") for p in path.parts)
-    ]
+    return [str(path) for path in paths if is_video_name(path)]
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dart_launch.corpus.manifest import read_manifest
+from dart_launch.evaluation.published import CHARADES, TEST_SET_SIZES
 from dart_vtg.errors import InputError
 from dart_vtg.evaluation.scoring import Label
 from dart_vtg.spans import Span
@@ -37,6 +38,15 @@ def read_labels(path: Path) -> list[Label]:
     if not labels:
         raise LabelError(f"{path} holds no labels")
     return labels
+
+
+def published_set(path: Path, labels: list[Label]) -> str | None:
+    """The published test set that these labels are, or in Charades-STA's layout may be part of."""
+    if path.suffix.lower() == ".json":
+        sizes = TEST_SET_SIZES.items()
+        return next((name for name, size in sizes if size == len(labels)), None)
+    is_charades = path.suffix.lower() == ".txt" and not labels[0].columns
+    return CHARADES if is_charades and len(labels) <= TEST_SET_SIZES[CHARADES] else None
 
 
 def read_durations(path: Path) -> dict[str, float]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from dart_launch.corpus.manifest import VIDEO_SUFFIXES
 from dart_launch.evaluation.label_files import LabelError, explained, lines_of, seconds, span
 from dart_vtg.evaluation.scoring import Label, Prediction
+from dart_vtg.video.names import VIDEO_SUFFIXES
 
 
 class _Entry(NamedTuple):

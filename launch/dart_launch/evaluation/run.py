@@ -3,20 +3,22 @@
 import json
 import os
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from dart_launch.corpus import ground_corpus
-from dart_launch.corpus.manifest import list_videos
-from dart_launch.evaluation.label_files import LabelError, read_durations, read_labels
-from dart_launch.evaluation.prediction_files import read_predictions, video_id
+from dart_launch.evaluation.label_files import (
+    LabelError,
+    published_set,
+    read_durations,
+    read_labels,
+)
+from dart_launch.evaluation.prediction_files import read_predictions
+from dart_launch.evaluation.published import paper_rows
+from dart_launch.evaluation.videos import shifted, with_files, with_prefixes
 from dart_vtg.errors import SettingsError
 from dart_vtg.evaluation.scoring import Label, Prediction, score
 from dart_vtg.settings import Settings
-from dart_vtg.video.messages import locate
-
-_TOP_K = 10
 
 File = str | os.PathLike[str]
 
@@ -30,6 +32,7 @@ def evaluate(
     out: File | None = None,
     durations: File | None = None,
     split_by: str | None = None,
+    prepend_seconds: float = 0,
     **options: Any,
 ) -> dict[str, Any]:
     """Give `videos` or `predictions`. `options` are those of `ground_corpus`."""
@@ -47,35 +50,36 @@ def evaluate(
             label._replace(duration_seconds=known.get(label.video, label.duration_seconds))
             for label in labels
         ]
+    labels = shifted(labels, prepend_seconds)
     if videos is not None:
-        found = _predict(labels, os.fspath(videos), out, settings or Settings.load(), options)
+        settings = settings or Settings.load()
+        found = _predict(labels, os.fspath(videos), prepend_seconds, out, settings, options)
     elif predictions is not None:
         found = read_predictions(Path(predictions), labels)
     failed = (label.video for label, own in zip(labels, found, strict=True) if not own.moments)
     causes = dict(prediction.failure for prediction in reversed(found) if prediction.failure)
-    return score(labels, found, split_by) | {"failed_videos": sorted(set(failed)), "causes": causes}
+    return score(labels, found, split_by) | {
+        "paper": paper_rows(published_set(Path(annotations), labels), prepend_seconds),
+        "failed_videos": sorted(set(failed)),
+        "causes": causes,
+    }
 
 
 def _predict(
-    labels: list[Label], videos: str, out: File | None, settings: Settings, options: dict[str, Any]
+    labels: list[Label],
+    videos: str,
+    prepend_seconds: float,
+    out: File | None,
+    settings: Settings,
+    options: dict[str, Any],
 ) -> list[Prediction]:
-    if "top_k" not in settings.model_fields_set:
-        settings = settings.changed(top_k=_TOP_K)
-    files = defaultdict(list)
-    for path in list_videos(locate(videos), videos):
-        files[video_id(path)].append(path)
-
-    def file_of(video: str) -> str:
-        is_bare_id = video_id(video) == video.removeprefix("v_")
-        if len(matches := files[video_id(video)] if is_bare_id else []) > 1:
-            raise LabelError(f"{videos} holds {' and '.join(matches)} for {video}; keep one")
-        return matches[0] if matches else video
-
     with tempfile.TemporaryDirectory() as folder:
         manifest, results = Path(folder, "labels.jsonl"), Path(out or Path(folder, "results.jsonl"))
-        rows = ({"id": one.id, "video": file_of(one.video), "query": one.query} for one in labels)
+        labels = with_files(labels, videos)
+        labels = with_prefixes(labels, videos, prepend_seconds, Path(f"{results}.videos"))
+        rows = ({"id": one.id, "video": one.video, "query": one.query} for one in labels)
         manifest.write_text("".join(json.dumps(row) + "\n" for row in rows))
         # People often have only part of a data set, so missing videos are no reason to stop.
         options.setdefault("max_failure_share", 1)
-        ground_corpus(manifest, results, settings, videos=videos, **options)
+        ground_corpus(manifest, results, settings.with_many_moments(), videos=videos, **options)
         return read_predictions(results, labels)

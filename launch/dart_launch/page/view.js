@@ -33,6 +33,10 @@ const origin = () => (player.seekable.length ? player.seekable.start(0) : 0);
 
 function play(start, end) {
   if (player.hidden) return;
+  if (player.readyState === player.HAVE_NOTHING) {
+    player.addEventListener("loadedmetadata", () => play(start, end), { once: true });
+    return;
+  }
   player.currentTime = origin() + start;
   stopAt = end;
   if (end === null) player.pause();
@@ -106,7 +110,7 @@ function thumbnail({ time_seconds: seconds, url }, keyframes) {
 }
 
 function card(result, drawn) {
-  const heading = element("h2", { dir: "auto" }, result.query);
+  const heading = element("h2", { dir: "auto" }, result.title ?? result.query);
   if (result.error) {
     return element("article", {}, heading, element("p", { className: "error" }, result.error.message));
   }

@@ -91,3 +91,15 @@ def test_a_report_is_the_same_view_in_one_file(page, tiny, clip, tmp_path):
     page.goto(report.as_uri())
     expect(page.locator("h2")).to_have_text([HOSTILE])
     assert_plays_its_moment(page)
+
+
+def test_each_card_of_a_search_report_plays_its_own_video(page, tiny, clip, tmp_path):
+    (folder := tmp_path / "footage").mkdir()
+    shutil.copy(clip, folder / "9.mp4")
+    write_numbered(folder / "4.mp4")
+    report = tmp_path / "report.html"
+    assert run("search", folder, "a cat", report=report, top_k=100, **tiny).returncode == 0
+    page.goto(report.as_uri())
+    for seconds in (4, 9, 4):
+        page.locator("article", has_text=f"/{seconds}.mp4").locator(".moment").first.click()
+        expect(page.locator("#player")).to_have_js_property("duration", seconds)

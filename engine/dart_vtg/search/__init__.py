@@ -1,0 +1,1 @@
+"""Search across every video under a folder."""

@@ -1,0 +1,101 @@
+"""The vector index: which videos hold the stretches nearest to a query."""
+
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeAlias
+
+import lancedb
+import numpy as np
+import pyarrow as pa
+from lancedb.index import IvfRq
+from numpy.typing import NDArray
+
+Vectors: TypeAlias = NDArray[np.float32]
+
+_STRETCH_SECONDS = 2
+_SAME_STRETCH = 0.995  # the cosine above which a stretch adds nothing to the one before
+# Fewer rows than this are scanned exactly, which is quick enough.
+_ROWS_PER_REBUILD = 20_000
+# Text lies far from every cluster of frames, so no partition can be passed over. What makes the
+# search quick is that all rows are compared in 4 bits a dimension, and only the best exactly.
+_PARTITIONS, _BITS, _REFINE_FACTOR = 16, 4, 2
+_ROWS_PER_VIDEO = 40
+_MOST_FRAGMENTS = 64
+
+
+def stretch_vectors(features: Vectors, fps: float) -> Vectors:
+    """Means, not scaled to unit length: a product with one is that stretch's mean cosine."""
+    starts = np.arange(0, len(features), max(round(_STRETCH_SECONDS * fps), 1))
+    means = np.add.reduceat(features, starts) / np.diff(starts, append=len(features))[:, None]
+    units, kept = means / np.linalg.norm(means, axis=1, keepdims=True), [0]
+    for number in range(1, len(units)):
+        if units[number] @ units[kept[-1]] < _SAME_STRETCH:
+            kept.append(number)
+    return means[kept].astype(np.float32)
+
+
+class VectorIndex:
+    """Videos are known by keys of hexadecimal digits. One caller at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        self._database = lancedb.connect(folder)
+        self._table = None
+
+    def refresh(self) -> bool:
+        """Takes in what other processes have written. False if there is nothing yet."""
+        if "stretches" not in self._database.list_tables().tables:
+            self._table = None
+        elif self._table is None:
+            self._table = self._database.open_table("stretches")
+        else:
+            self._table.checkout_latest()
+        return self._table is not None
+
+    def add(self, videos: Mapping[str, Vectors]) -> None:
+        if not videos:
+            return
+        vectors = np.concatenate(list(videos.values()), dtype=np.float16)
+        rows = pa.table(
+            {
+                "video": [key for key, own in videos.items() for _ in own],
+                "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+            }
+        )
+        if self._table is None:
+            self._table = self._database.create_table("stretches", rows)
+        else:
+            self.remove(videos)  # an interrupted run may have added them
+            self._table.add(rows)
+
+    def remove(self, keys: Collection[str]) -> None:
+        if keys and self._table is not None:
+            self._table.delete(_among(keys))
+
+    def tidy(self) -> None:
+        if (table := self._table) is None:
+            return
+        indexes = [table.index_stats(index.name) for index in table.list_indices()]
+        if not indexes and table.count_rows() >= _ROWS_PER_REBUILD:
+            table.create_index("vector", config=IvfRq("dot", _PARTITIONS, _BITS))
+        is_behind = any(index.num_unindexed_rows >= _ROWS_PER_REBUILD for index in indexes)
+        if is_behind or len(table.list_versions()) > _MOST_FRAGMENTS:
+            table.optimize(cleanup_older_than=timedelta(0))
+
+    def nearest(self, query: Vectors, count: int) -> list[str]:
+        """The keys of the videos with the best stretches, best first."""
+        keys: dict[str, None] = {}
+        limit = _ROWS_PER_VIDEO * count
+        while self._table is not None and len(keys) < count:
+            search = self._table.search(query).distance_type("dot").select(["video", "_distance"])
+            if keys:  # a few long videos filled the last answer
+                search = search.where(f"NOT {_among(keys)}", prefilter=True)
+            rows = search.nprobes(_PARTITIONS).refine_factor(_REFINE_FACTOR).limit(limit).to_arrow()
+            keys |= dict.fromkeys(rows["video"].to_pylist())
+            if len(rows) < limit:
+                break
+        return list(keys)[:count]
+
+
+def _among(keys: Collection[str]) -> str:
+    return f"video IN ({', '.join(map(repr, keys))})"

@@ -1,0 +1,81 @@
+"""What `ground` and `search` do with their results: print them, and write the files asked for."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+from dart_launch.cli.options import panel_option
+from dart_launch.cli.terminal import reserved_stdout, say
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from dart_vtg import Grounder, Grounding
+
+_option = partial(panel_option, "Output")
+AsJson = Annotated[bool, _option("--json", None, "Print JSON Lines.")]
+Report = Annotated[Path | None, _option("--report", "OUT.html", "A page with player and timeline.")]
+Export = Annotated[Path | None, _option("--export", "FILE", ".srt, .vtt, .csv, .otio or .edl.")]
+Clips = Annotated[Path | None, _option("--clips", "DIR", "A video file for each moment.")]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    as_json: bool
+    report: Path | None
+    export: Path | None
+    clips: Path | None
+
+    @contextmanager
+    def checked(self) -> Iterator[TextIO]:
+        """Refuses a bad destination before any work. Yields standard output."""
+        from dart_launch.exports.destinations import check_folder
+        from dart_launch.exports.files import check_export
+        from dart_launch.page.report import check_report_path
+
+        if self.report:
+            check_report_path(self.report)
+        if self.export:
+            check_export(self.export)
+        if self.clips:
+            check_folder("--clips", self.clips)
+        with reserved_stdout("utf-8" if self.as_json else sys.stdout.encoding) as output:
+            yield output
+
+    def print(
+        self,
+        results: "list[Grounding]",
+        table: "Callable[[list[Grounding], bool], Table]",
+        output: TextIO,
+    ) -> None:
+        from rich.console import Console
+
+        if self.as_json:
+            output.writelines(result.model_dump_json() + "\n" for result in results)
+        else:
+            console = Console(file=output)
+            console.print(table(results, console.options.ascii_only))
+        output.flush()
+
+    def write(self, results: "list[Grounding]", subject: str, grounder: "Grounder") -> None:
+        from dart_launch.corpus.placement import counted
+        from dart_launch.exports import write_clips, write_export
+        from dart_launch.exports.cuts import source_of
+        from dart_launch.page.report import write_report
+
+        if self.export:
+            write_export(results, self.export)
+        if self.report:
+            drawn = [
+                None if one.error else grounder.illustrate(source_of(one.video).location, one)
+                for one in results
+            ]
+            write_report(self.report, subject, results, drawn)
+        if self.clips:
+            say(
+                "wrote", f"{counted(len(write_clips(results, self.clips)), 'clip')} in {self.clips}"
+            )

@@ -1,0 +1,48 @@
+"""`dart-vtg search`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from dart_launch.cli.batch import RayAddress
+from dart_launch.cli.outputs import AsJson, Clips, Export, Outputs, Report
+from dart_launch.cli.terminal import ExitStatus, say
+from dart_vtg.settings import Settings
+
+
+def search(
+    folder: Annotated[str, typer.Argument(metavar="FOLDER", help="Searched with its subfolders.")],
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="What happens, in quotes.")],
+    as_json: AsJson = False,
+    report: Report = None,
+    export: Export = None,
+    clips: Clips = None,
+    ray_address: RayAddress = None,
+    *,
+    settings: Settings,
+) -> None:
+    """Rank the moments of QUERY across every video under FOLDER. The first run indexes."""
+    from dart_launch.cli.job_report import JobProgress
+    from dart_launch.cli.progress import SearchProgress
+    from dart_launch.cli.table import search_table
+    from dart_launch.indexing import embed_on_ray
+    from dart_vtg import Grounder
+    from dart_vtg.questions import check_query
+
+    outputs, progress = Outputs(as_json, report, export, clips), SearchProgress()
+    check_query(query, settings)
+    with outputs.checked() as output, closing(Grounder(settings, observer=progress)) as grounder:
+        with closing(JobProgress()) as job_progress:
+            embed_on_ray(grounder, folder, ray_address=ray_address, observer=job_progress)
+        with closing(progress):
+            results = grounder.search(folder, query)
+        if not results:
+            say("error", f"no video under {folder} could be searched")
+            raise typer.Exit(ExitStatus.REFUSED)
+        for result in results:
+            for warning in result.warnings:
+                say("warning", f"{result.video}: {warning}")
+        outputs.print(results, search_table, output)
+        outputs.write(results, query, grounder)
+    raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if progress.has_skipped else ExitStatus.DONE)

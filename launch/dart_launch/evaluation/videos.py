@@ -1,0 +1,108 @@
+"""Finds each label's video, and puts other footage in front of it for the OOD settings."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from pathlib import Path
+
+from dart_launch.corpus import storage
+from dart_launch.corpus.manifest import list_videos
+from dart_launch.evaluation.label_files import LabelError
+from dart_launch.evaluation.prediction_files import video_id
+from dart_launch.exports.cuts import source_of
+from dart_vtg.errors import InputError, SettingsError
+from dart_vtg.evaluation.scoring import Label
+from dart_vtg.spans import Span
+from dart_vtg.video.messages import FrameSize, Pixels, locate
+from dart_vtg.video.playback import frame_at, pictures
+from dart_vtg.video.writing import write_pictures
+
+_FPS = 30
+_LONGEST_PREFIX_SECONDS = 3600
+
+
+def with_files(labels: list[Label], videos: str) -> list[Label]:
+    """Each bare id becomes its file's path under `videos`."""
+    files = defaultdict(list)
+    for path in list_videos(locate(videos), videos):
+        files[video_id(path)].append(path)
+
+    def file_of(video: str) -> str:
+        is_bare_id = video_id(video) == video.removeprefix("v_")
+        if len(matches := files[video_id(video)] if is_bare_id else []) > 1:
+            raise LabelError(f"{videos} holds {' and '.join(matches)} for {video}; keep one")
+        return matches[0] if matches else video
+
+    return [label._replace(video=file_of(label.video)) for label in labels]
+
+
+def shifted(labels: list[Label], seconds: float) -> list[Label]:
+    if not 0 <= seconds <= _LONGEST_PREFIX_SECONDS:
+        raise SettingsError(
+            f"--prepend-seconds cannot be {seconds:g}: "
+            f"it should be from 0 to {_LONGEST_PREFIX_SECONDS}"
+        )
+    return [
+        label._replace(
+            windows=[Span(start + seconds, end + seconds) for start, end in label.windows],
+            duration_seconds=label.duration_seconds and label.duration_seconds + seconds,
+        )
+        for label in labels
+    ]
+
+
+def with_prefixes(labels: list[Label], videos: str, seconds: float, folder: Path) -> list[Label]:
+    """Points labels at copies, in `folder`, that begin with another of the labelled videos."""
+    if not seconds:
+        return labels
+    if storage.is_remote(videos):
+        raise SettingsError("--prepend-seconds needs --videos on this machine")
+    files = {label.video: Path(locate(videos), label.video) for label in labels}
+    # An order that has nothing to do with the labels', and is the same every time.
+    names = sorted(files, key=lambda name: _digest(video_id(name)))
+    sizes = {name: size for name in names if (size := _frame_size(files[name]))}
+    if len(readable := list(sizes)) < 2:
+        raise LabelError("--prepend-seconds needs two videos that can be read, to put one in front")
+
+    def build(name: str, other: str) -> str:
+        recipe = [
+            seconds,
+            *((str(files[n]), storage.version(str(files[n]))) for n in (name, other)),
+        ]
+        path = folder.absolute() / _digest(recipe) / f"{Path(name).stem}.mp4"
+        if not path.exists():
+            front = islice(_looped(files[other], sizes[name]), round(seconds * _FPS))
+            own = pictures(source_of(str(files[name])), 0, sizes[name], _FPS)
+            with storage.explained("write", str(path)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            with storage.replacing(str(path), path.parent) as staged:
+                write_pictures(staged, chain(front, own), _FPS, crf="18")
+        return str(path)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        built = dict(zip(readable, pool.map(build, readable, readable[1:] + readable), strict=True))
+    return [label._replace(video=built.get(label.video, label.video)) for label in labels]
+
+
+def _frame_size(path: Path) -> FrameSize | None:
+    """None for a video that cannot be read. The job will name it, and its queries score 0."""
+    try:
+        shown = frame_at(source_of(str(path)), 0)
+    except InputError:
+        return None
+    return FrameSize(*shown.display.upright_size(shown.frame), "stretch")
+
+
+def _looped(path: Path, size: FrameSize) -> Iterator[Pixels]:
+    source = source_of(str(path))
+    first = frame_at(source, 0)
+    while True:
+        yield first.display.render(first.frame, size)  # even of a video shorter than an interval
+        yield from pictures(source, 1 / _FPS, size, _FPS)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -1,0 +1,69 @@
+"""`--clips`: a file for each moment, under a name that is safe and free."""
+
+import os
+import re
+import tempfile
+import unicodedata
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import av
+
+from dart_launch.exports.cuts import Cut, cuts_of
+from dart_launch.exports.destinations import check_folder, writing
+from dart_launch.exports.encoding import encode_clip
+from dart_vtg import Grounding, GroundingError
+from dart_vtg.errors import first_line
+
+_NAME_PART_BYTES = 80
+
+
+class ClipError(GroundingError):
+    """Some clips could not be cut. The others have been written."""
+
+    def __init__(self, causes: list[str], written: list[Path]) -> None:
+        super().__init__("; ".join(dict.fromkeys(causes)))
+        self.written = written
+
+
+def write_clips(results: Sequence[Grounding], folder: str | os.PathLike[str]) -> list[Path]:
+    """Cuts every found moment into `folder`, and gives the new files."""
+    folder, written, causes = Path(folder), [], []
+    check_folder("--clips", folder)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", ".", folder) as staging:
+            for cut in cuts_of(results):
+                try:
+                    encode_clip(cut.source, cut.moment, staged := Path(staging, "clip.mp4"))
+                    written.append(staged.replace(_claim(folder, _name(cut))))
+                except (GroundingError, av.FFmpegError) as error:
+                    causes.append(f"no clip could be cut from {cut.video}: {first_line(error)}")
+    if causes:
+        raise ClipError(causes, written)
+    return written
+
+
+def _name(cut: Cut) -> str:
+    times = f"{cut.moment.start_seconds:.1f}-{cut.moment.end_seconds:.1f}s"
+    return f"{_safe(cut.query) or 'clip'}_{cut.rank:02}_{_safe(cut.path.stem)}_{times}"
+
+
+def _safe(text: str) -> str:
+    """Letters, their marks and digits in any script, joined by hyphens."""
+    kept = "".join(c if unicodedata.category(c)[0] in "LMN" else "-" for c in text)
+    short = re.sub("-+", "-", kept).encode()[:_NAME_PART_BYTES].decode(errors="ignore")
+    return short.strip("-")
+
+
+def _claim(folder: Path, name: str) -> Path:
+    """Creates an empty file, so that two runs cannot both take one name."""
+    for number in count(1):
+        path = folder / (f"{name}.mp4" if number == 1 else f"{name}_{number}.mp4")
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        break
+    return path

@@ -1,0 +1,61 @@
+"""Embeds a large folder on Ray, into the place where a search looks first."""
+
+import json
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dart_launch.corpus import ground_corpus
+from dart_vtg import Grounder
+from dart_vtg.search.listing import Listing
+
+# Below both, starting Ray would cost more than its further engines and decoders gain.
+_MANY_FILES, _MANY_BYTES = 500, 20 * 10**9
+
+
+def embed_on_ray(
+    grounder: Grounder,
+    folder: str | os.PathLike[str],
+    *,
+    ray_address: str | None = None,
+    **options: Any,
+) -> None:
+    """Does nothing for a small backlog, unless given a cluster. `options` are `ground_corpus`'s.
+
+    Call it before the grounder has loaded its models, which would fill the GPU.
+    """
+    listing = Listing.of(folder)
+
+    from dart_vtg.search.index import Index, index_home  # slow to import
+
+    settings, setup = grounder.settings, grounder.describe()
+    index = Index(index_home(listing, settings, setup))
+    index.load()
+    files = [listing.root / path for path in index.backlog(listing)]
+    if not files or not (ray_address or len(files) >= _MANY_FILES or _size(files) >= _MANY_BYTES):
+        return
+    embedding_only = settings.changed(
+        method="similarity",
+        encoder=setup.encoder,
+        dtype=setup.dtype,
+        min_change=settings.frame_change,
+        cache_dir=index.home,
+        cache_size="1EB",
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        manifest, results = Path(scratch, "videos.jsonl"), Path(scratch, "results.jsonl")
+        rows = (json.dumps({"video": str(file), "query": "anything"}) for file in files)
+        manifest.write_text("\n".join(rows))
+        # The search itself names the files that fail.
+        options |= {"ray_address": ray_address, "max_failure_share": 1}
+        ground_corpus(manifest, results, embedding_only, **options)
+
+
+def _size(files: list[Path]) -> int:
+    total = 0
+    for file in files:
+        with suppress(OSError):
+            total += file.stat().st_size
+    return total

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from dart_vtg import Settings
+from dart_vtg.locator import Locator
+from dart_vtg.order.alignment import Aligner
+from dart_vtg.order.wording import Split, ordinal, splits
+
+
+@pytest.mark.parametrize(
+    ("query", "relation"),
+    [
+        ("the cat after the rocket", "later"),
+        ("After the rocket, the cat.", "later"),
+        ("after the rocket the cat", "later"),
+        ("Show me the part with the cat, once the rocket is over", "later"),
+        ("the rocket, and after that the cat", "later"),
+        ("the rocket comes first; then find the cat", "later"),
+        ("the cat that is preceded by the rocket", "later"),
+        ("THE CAT PRIOR TO THE ROCKET", "earlier"),
+        ("Before the rocket appears: the cat", "earlier"),
+        ("the cat that the rocket follows", "earlier"),
+        ("the cat that is followed by the rocket", "earlier"),
+        ("the cat and then the rocket", "sequence"),
+    ],
+)
+def test_a_stated_order_is_proposed(query, relation):
+    assert Split("the cat", relation, "the rocket") in splits(query)
+
+
+@pytest.mark.parametrize(
+    "query", ["a woman looks after a baby", "a cat next to a cup", "after", "a cat, once again", ""]
+)
+def test_words_that_only_sound_like_order_propose_none(query):
+    assert splits(query) == []
+
+
+def test_an_ordinal_is_read():
+    assert ordinal("The second time a cat appears") == ("a cat", 1)
+    assert ordinal("a dog barks for the last time") == ("a dog barks", -1)
+
+
+@pytest.mark.parametrize("word", ["is ", "after ", ", ", "the one ", "x "])
+def test_the_longest_query_gives_few_proposals(word):
+    assert len(splits(f"after {word * (2000 // len(word))}")) <= 12
+
+
+def curve(*scenes):
+    return np.repeat([0.13 if one else 0.02 for one in scenes], 9)
+
+
+@pytest.fixture
+def locator():
+    return Locator(Settings(), np.ones((63, 1)), np.arange(9, 63, 9))
+
+
+CAT, ROCKET = curve(1, 0, 1, 0, 1, 0, 1), curve(0, 0, 0, 1, 0, 0, 0)
+
+
+@pytest.mark.parametrize(("relation", "start"), [("later", 36), ("earlier", 18)])
+def test_the_nearest_occurrence_on_the_stated_side_wins(locator, relation, start):
+    evidence = Aligner(locator, 0.07, 3).aligned(CAT, relation, ROCKET)
+    assert next(locator.runs(evidence.curve, evidence.allowed)) == range(start, start + 9)
+
+
+def test_a_sequence_spans_both_events_and_occurrences_are_counted(locator):
+    aligner = Aligner(locator, 0.07, 3)
+    assert aligner.aligned(CAT, "sequence", ROCKET).first == range(18, 36)
+    assert [aligner.counted(CAT, place).first.start for place in (0, 1, -1)] == [0, 18, 54]
+
+
+def test_no_order_is_read_into_one_scene_or_an_absent_one(locator):
+    aligner = Aligner(locator, 0.07, 3)
+    assert aligner.aligned(ROCKET, "later", ROCKET + 0.01) is None
+    assert aligner.aligned(CAT, "later", curve(*[0] * 7)) is None
