@@ -43,6 +43,9 @@ class Aligner:
         else:
             allowed = samples < peaks[-1]
             nearest = peaks[np.searchsorted(peaks, samples, side="right") % len(peaks)]
+        is_ruled_out = not (target[allowed] >= self._threshold).any()
+        if is_ruled_out and anchor.max() < target.max() - _SAME_EVENT_DROP:
+            return None  # so faint an anchor may be only a figure of speech
         distance_cost = _GAP_COST * np.log1p(np.abs(samples - nearest) / self._fps / 10)
         return Evidence(target - distance_cost, allowed, is_ordered=True)
 

@@ -34,23 +34,54 @@ _EARLIER = (
 _CONNECTIVE = _words(
     rf"(?P<later>{_LATER})|(?P<earlier>{_EARLIER})|(?P<sequence>followed by|then|next(?! to| door))"
 )
+# Other ways of saying "after" and "before", each with what it is rewritten to.
+_PARAPHRASES = [
+    (_words(pattern), plain)
+    for pattern, plain in [
+        (r"not? (?:after|later than) (.{1,200}?)(?:,? but (?:before|earlier))?$", r"before \1"),
+        (
+            r"not? (?:before|until|earlier than) (.{1,200}?)(?:,? but (?:after|later))?$",
+            r"after \1",
+        ),
+        (
+            r"(?:when|while|where|with) (.{1,200}?) (?:(?:is|has) )?(?:still|yet) to \w+",
+            r"before \1",
+        ),
+        (
+            r"(?:when|while|where) (.{0,200}?)(?:ha(?:s|ve)|is|did)(?:n't| not)(?= .*yet| yet)"
+            r"(?: yet)?(.{0,200}?)(?: yet)?\W*$",
+            r"before \1\2",
+        ),
+        (
+            r"(?:when|now that|with) (.{1,200}?) (?:(?:is|has|was|had) )?(?:already \w+|"
+            r"over|done|ended|finished|passed|gone)(?=[,.;:?]|$)",
+            r"after \1",
+        ),
+        (r"(?:back(?:wards?)?|rewind\w*) from (.{1,200}?),? (?:to|and|until)", r"before \1,"),
+        (r"(?:forwards?|onwards?|on|ahead) from (.{1,200}?),? (?:to|and|until)", r"after \1,"),
+    ]
+]
 _IDIOM = _words(
     r"(?:look|chas|run|ran|nam|tak|took|sought|clean(?:s|ed|ing)? up)(?:e|es|s|ed|n?ing)? after|"
     r"after (?:all|dark|hours)|(?:stand|stood|kneel|knelt|bow)(?:s|ed|ing)? before(?= an? | the )|"
     r"before[ -]and[ -]after|(?:at|all at|just this) once|once (?:more|again|upon|in a)|"
-    r"(?:never|ever) (?:seen )?before|(?:now|back) (?:and )?then|the following(?=:)"
+    r"(?:never|ever) (?:seen )?before|(?:now|back) (?:and )?then|the following(?: \w+)?(?=:)|"
+    r"ever after|before (?:i|you) forget"
 )
 # "After that", "before it": the word points back at an event that was already named.
 _POINTS_BACK = re.compile(r"(?:that|this|it|which|there)\b(?! (?:is|was)\b)(?: (?:point|moment))?")
 _ADVERB = _words(r"afterwards?|subsequently|later(?: on)?|beforehand|earlier(?: on)?|previously")
 _VERB = _words("follows|precedes|succeeds")
 _RELATIVE = _words(r"that|which|when|where|one|is|gets")
+_ASIDE = re.compile(r"\w.*(?:\(| (?:with|where|when|that has) )")
 _REQUEST = _words(
     r"find|show me|give me|locate|want|need|(?:jump|go|skip|take me) to|look(?:ing)? for"
 )
 _PUNCTUATION = re.compile(r"[,;:?!()\u2013\u2014]|\.(?!\d)| - ")
 # Words about the search or about time, which describe nothing in the picture.
 _FILLER = (
+    r"(?:we|i|you)'ve|(?:there|it|that|what|where)'s|ok|okay|go|pull up|retrieve|remember|plays?|"
+    r"a (?:little|bit|while)|at some point|the (?:latter|former)|either|the$|an?$|"
     r"please|can|could|would|you|i'm|i'd|i|am|we|me|find|show|give|get|locate|want|need|like|"
     r"jump to|skip to|go to|take me to|look(?:ing)? for|see|seen|saw|search for|to|when|where|what|"
     r"which|does|do|is|are|was|were|has|have|had|been|it|that|this|and|but|only|just|right|so|"
@@ -70,7 +101,11 @@ _MOST_CUTS = 12
 
 def splits(query: str) -> list[Split]:
     """Several where no punctuation divides the two events; none where no order is stated."""
-    text = " ".join(query.lower().split())
+    text = " ".join(query.lower().replace("\u2019", "'").split())
+    for paraphrase, plain in _PARAPHRASES:
+        # "The part with the cat, once the rocket is over" says it plainly already.
+        if (match := paraphrase.search(text)) and not _CONNECTIVE.search(match[1]):
+            text = paraphrase.sub(plain, text, count=1)
     idioms = [match.span() for match in _IDIOM.finditer(text)]
     matches = [
         match
@@ -111,11 +146,11 @@ def _splits_at(text: str, match: re.Match[str]) -> list[Split]:
     if _is_adverb(match) or (pointer and _trimmed(left)):
         if _trimmed(right):  # "the rocket, and after that the cat"
             return [Split(right, relation, left)]
-        if _REQUEST.search(_clauses(left)[0]) or _RELATIVE.fullmatch(left.rpartition(" ")[2]):
-            pairs = _halves(left)
-            if pairs and not _REQUEST.search(pairs[0][1]):  # "find the cat, with a rocket after it"
-                return [Split(first, _OPPOSITE[relation], second) for first, second in pairs]
-        return [Split(second, relation, first) for first, second in _halves(left)]
+        pairs = _halves(left)
+        if pairs and not _REQUEST.search(pairs[0][1]) and _ASIDE.search(left):
+            # "the cat, with a rocket after it"
+            return [Split(first, _OPPOSITE[relation], second) for first, second in pairs]
+        return [Split(second, relation, first) for first, second in pairs]
     if not _trimmed(left):  # "after the rocket, the cat"
         return [Split(second, relation, first) for first, second in _halves(right)]
     if not _trimmed(right) and _VERB.fullmatch(match[0]):  # "the cat that the rocket follows"
