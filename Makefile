@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv -c constraints.txt
 
-.PHONY: setup demo test lint lock gpu-check gpu-check-full
+.PHONY: setup demo test lint lock bench gpu-check gpu-check-full
 
 setup: .venv/.setup
 
@@ -21,6 +21,9 @@ lint: .venv/.test
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra test --no-annotate --no-header pyproject.toml -o constraints.txt
+
+bench: .venv/.test
+	$(BIN)/python -m bench.speed $(ARGS)
 
 # Installs nothing: it runs on the GPU machine's own Python.
 gpu-check:

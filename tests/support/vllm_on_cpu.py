@@ -32,9 +32,10 @@ OPTIONS = {
 
 
 @contextmanager
-def cpu_plugin():
+def cpu_plugin(threads=1):
     """Also undoes the variables that vLLM's CPU platform sets for its workers."""
-    with mock.patch.dict(os.environ, ENVIRONMENT), mock.patch("sys.path", [*sys.path, PLUGIN]):
+    variables = ENVIRONMENT | {"OMP_NUM_THREADS": str(threads)}
+    with mock.patch.dict(os.environ, variables), mock.patch("sys.path", [*sys.path, PLUGIN]):
         yield
 
 
