@@ -59,7 +59,7 @@ def main():
     sets = {name: read(path) for key, name in SETS.items() if (path := getattr(options, key))}
     with Grounder(settings, answer_cache=options.out) as grounder:
         add("Setup", f"{grounder.describe()}\n")
-        experiments = Experiments(grounder, sets, options.out / "videos")
+        experiments = Experiments(grounder, sets, options.out / ".videos")
         for number, table in experiments.tables():
             add(f"Table {number}", table)
         by_entropy, by_threshold = experiments.by_entropy(), list(experiments.by_threshold())

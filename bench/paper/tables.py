@@ -76,11 +76,11 @@ class Experiments:
         labels = self._sets[CHARADES]
         both = zip(*(self.results(labels, route=route) for route in ("fast", "slow")), strict=True)
         both = list(both)
-        for threshold in np.linspace(0, 1, 21):
+        for threshold in np.linspace(0, 1, 21).tolist():
             chosen = [pair[(pair[0].spectral_entropy or 0) > threshold] for pair in both]
             tokens = np.mean([result.usage.completion_tokens for result in chosen])
             yield (
-                float(threshold),
+                threshold,
                 float(tokens),
                 float(np.mean(list(map(_overlap, labels, chosen)))),
             )

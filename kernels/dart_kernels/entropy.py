@@ -1,5 +1,7 @@
 """Spectral entropy of each query's kernel, from exact eigenvalues."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import numpy as np
@@ -10,6 +12,7 @@ from dart_kernels.settings import KernelSettings
 
 # A matrix, the solver's copy of it and the solver's workspace.
 _COPIES_PER_MATRIX = 4
+_MATRICES_PER_THREAD = 32
 
 
 def chunk_entropy(chunk: Chunk, selection: Selection, settings: KernelSettings) -> Array:
@@ -30,12 +33,26 @@ def chunk_entropy(chunk: Chunk, selection: Selection, settings: KernelSettings) 
 
 def batched_eigenvalues(matrices: Array) -> Array:
     xp = module_of(matrices)
+    if xp is np and "torch" in sys.modules:  # not worth its seconds of importing
+        return _eigenvalues_in_threads(matrices)
     if xp is np or not find_spec("torch"):
         return xp.linalg.eigvalsh(matrices)
     # torch reaches cuSOLVER's XsyevBatched; CuPy only its Jacobi solver, made for 32 x 32.
     import torch
 
     return xp.from_dlpack(torch.linalg.eigvalsh(torch.utils.dlpack.from_dlpack(matrices)))
+
+
+def _eigenvalues_in_threads(matrices: Array) -> Array:
+    """NumPy solves float32 in double precision, and its solver gains nothing from threads."""
+    import torch
+
+    count = min(torch.get_num_threads(), len(matrices) // _MATRICES_PER_THREAD)
+    if count < 2:
+        return torch.linalg.eigvalsh(torch.from_numpy(matrices)).numpy()
+    with ThreadPoolExecutor(count) as pool:
+        parts = pool.map(torch.linalg.eigvalsh, torch.from_numpy(matrices).chunk(count))
+        return torch.cat(list(parts)).numpy()
 
 
 def spectral_entropy(eigenvalues: Array, frame_counts: Array) -> Array:

@@ -76,7 +76,10 @@ def _predict(
     with tempfile.TemporaryDirectory() as folder:
         manifest, results = Path(folder, "labels.jsonl"), Path(out or Path(folder, "results.jsonl"))
         labels = with_files(labels, videos)
-        labels = with_prefixes(labels, videos, prepend_seconds, Path(f"{results}.videos"))
+        # Hidden, or under --videos the copies would be taken for the videos themselves.
+        labels = with_prefixes(
+            labels, videos, prepend_seconds, results.with_name(f".{results.name}.videos")
+        )
         rows = ({"id": one.id, "video": one.video, "query": one.query} for one in labels)
         manifest.write_text("".join(json.dumps(row) + "\n" for row in rows))
         # People often have only part of a data set, so missing videos are no reason to stop.
