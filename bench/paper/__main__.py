@@ -69,9 +69,14 @@ def main():
     for route in PAPER_SECONDS:  # each with an engine that has seen none of the keyframes
         with Grounder(settings, selector=note) as grounder:
             rows.append(cost(grounder, drawn(sets[CHARADES], options.timed), route))
-    add("Table 7", markdown(["Route", "Queries", "Keyframes", "Seconds", "The paper's A100"], rows))
+    add(
+        "Table 7",
+        "With frame features in the cache.\n\n"
+        + markdown(["Route", "Queries", "Keyframes", "Seconds", "The paper's A100"], rows),
+    )
     rows = zip(ENTROPY_BINS, *zip(*by_entropy, strict=True), PAPER_MIOU_BY_ENTROPY, strict=True)
-    add("Table 8", markdown(["Entropy", "Queries", "miou", "The paper"], rows))
+    on = ACTIVITYNET if ACTIVITYNET in sets else f"{CHARADES}, where the paper used {ACTIVITYNET}"
+    add("Table 8", f"On {on}.\n\n" + markdown(["Entropy", "Queries", "miou", "The paper"], rows))
     add("Grid search", grid or "Not run: give --validation.\n")
     draw(options.out / "figures.png", all_candidates, settings.kernel, by_entropy, by_threshold)
 

@@ -101,7 +101,9 @@ class Experiments:
             title = f"{name}, {seconds} s in front" if seconds else name
             if labels := self._sets.get(name):
                 root = str(Path(labels[0].video).parent)
-                labels = with_prefixes(shifted(labels, seconds), root, seconds, self._folder)
+                labels = with_prefixes(
+                    shifted(labels, seconds), root, seconds, self._folder, self._grounder.settings
+                )
                 rows.append(self._row(title, labels, names))
             paper = paper_rows(name, seconds)[f"Table {table}"]
             rows.append(

@@ -1,27 +1,29 @@
 """Each feature on a job and on one ten times as large."""
 
 import json
-import resource
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import chain, cycle, islice
 from pathlib import Path
 
+import psutil
+
 from bench.labelled import spans
 from bench.processes import in_own_process
-from bench.speed.workload import timed
+from bench.speed.workload import PLANTED_SCENE, timed
 from dart_launch.evaluation import evaluate
 from dart_launch.exports import write_clips, write_export
-from dart_launch.exports.cuts import source_of
 from dart_launch.page.report import write_report
 from dart_vtg import Grounder, Moment
 from dart_vtg.sample_clip import HEIGHT, QUERIES, WIDTH, panned, photograph
 from dart_vtg.spans import Span
 from dart_vtg.video.messages import FrameSize
-from dart_vtg.video.playback import pictures
+from dart_vtg.video.playback import pictures, source_of
 from dart_vtg.video.writing import write_pictures
 
-_FPS, _EVENT_SECONDS, _EVENT = 6, 10, "rocket"
+_FPS, _EVENT_SECONDS = 6, 10
 
 
 def measure(workload, short_seconds=360):
@@ -31,7 +33,10 @@ def measure(workload, short_seconds=360):
     for scale in (1, 10):
         seconds = scale * short_seconds
         start, frames = round(0.71 * seconds), cycle(footage)
-        shots = [islice(frames, start * _FPS), panned(photograph(_EVENT), _EVENT_SECONDS * _FPS)]
+        shots = [
+            islice(frames, start * _FPS),
+            panned(photograph(PLANTED_SCENE), _EVENT_SECONDS * _FPS),
+        ]
         shots.append(islice(frames, (seconds - start - _EVENT_SECONDS) * _FPS))
         video = write_pictures(workload.folder / f"long-{scale}.mp4", chain(*shots), _FPS)
         runs.append(
@@ -48,8 +53,8 @@ def run(workload, video, event, scale):
     ):
         folder, figures = Path(name), {}
         grounder.ground(*workload.warm_up)
-        figures["A long video, seconds"], result = timed(grounder.ground, video, QUERIES[_EVENT])
-        figures["Its peak memory, MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        seconds, result, peak = _with_peak_megabytes(grounder.ground, video, QUERIES[PLANTED_SCENE])
+        figures["A long video, seconds"], figures["Its peak memory, MB"] = seconds, peak
         figures["Its event's IoU, per cent"] = 100.0 * spans(result)[0].iou(event)
         figures["Another query of it, seconds"] = timed(
             grounder.ground, video, workload.labels[0].query
@@ -83,6 +88,18 @@ def run(workload, video, event, scale):
             folder, 2000 * scale
         )
     return figures
+
+
+def _with_peak_megabytes(function, *arguments):
+    """Of this process and its decoders, while the call lasts."""
+    process, peak = psutil.Process(), 0
+    with ThreadPoolExecutor(1) as thread:
+        call = thread.submit(timed, function, *arguments)
+        while wait([call], 0.05).not_done:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children()]
+                peak = max(peak, sum(one.memory_info().rss for one in family))
+        return *call.result(), peak / 2**20
 
 
 def _scoring_seconds(folder, count):

@@ -20,7 +20,9 @@ def present(report, folder):
     if growth := report.get("growth"):
         rows = [[name, *pair] for name, pair in growth.items()]
         tables.append(markdown(["What", "Small", "Ten times as large"], rows))
-    tables += [f"{key}: {report[key]}\n" for key in ("embedding", "shortlist") if key in report]
+    tables += [
+        f"{key}: {report[key]}\n" for key in ("embedding", "peak", "shortlist") if key in report
+    ]
     (folder / "speed.md").write_text(text := "\n".join(tables))
     if report["ratios"]:
         _draw(report["ratios"][::-1], folder / "speed.png")

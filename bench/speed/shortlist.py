@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
+from bench.generated.cases import UNRELATED
 from bench.speed.recipe import StockEncoder
 from bench.speed.workload import spread, timed
 from dart_vtg import Grounder
@@ -25,7 +26,8 @@ def measure(workload, hours=1000):
     # Flattened, since a library varies in more ways than a few videos do.
     mixing = np.sqrt(strengths)[:, None] * directions
     mixing *= np.linalg.norm(real - mean, axis=1).mean() / np.linalg.norm(mixing)
-    texts = [*QUERIES.values(), *(label.query for label in workload.labels)][:_QUERIES]
+    texts = [*QUERIES.values(), *UNRELATED, *(label.query for label in workload.labels)]
+    texts = list(dict.fromkeys(texts))[:_QUERIES]
     queries, random = np.stack([encoder.text(text) for text in texts]), np.random.default_rng(0)
 
     def noise(count):

@@ -5,19 +5,16 @@ import time
 from itertools import chain, islice
 
 import numpy as np
-import torch
 
-from bench.labelled import pairs
 from bench.speed import recipe
 from bench.speed.workload import ratio, timed
 from dart_kernels import VideoQueries, analyse
-from dart_launch.exports.cuts import source_of
 from dart_vtg import Grounder
 from dart_vtg.errors import QueryError
 from dart_vtg.models.device import Device
 from dart_vtg.video import reading
 from dart_vtg.video.messages import FrameSize
-from dart_vtg.video.playback import pictures
+from dart_vtg.video.playback import pictures, source_of
 from dart_vtg.video.writing import write_pictures
 
 _SIDE, _SECONDS_OF_EACH, _FPS = 224, 4, 30
@@ -78,7 +75,6 @@ def _embedding(workload):
                 ours.append(timed(grounder.ground_many, [(one, "a cat") for one in videos])[0])
         frames = sum(len(features) for features, *_ in exact.values())
         facts = {"frames": frames, "routes_unchanged": _routes_unchanged(workload, cache)}
-    facts["matmul_gigaflops"] = _matmul_gigaflops(device)
     return ratio("Video to embeddings, against decord with transformers", 2, theirs, ours), facts
 
 
@@ -86,32 +82,23 @@ def _routes_unchanged(workload, cache):
     """Every query is asked of every video, with and without embedding every frame."""
 
     def routes(min_change):
-        entropies = {}
+        entropies, threshold = {}, workload.settings.entropy_threshold
 
         def note(candidates):
-            entropies[candidates.query, len(candidates.similarity)] = candidates.spectral_entropy
+            entropies[video, candidates.query] = candidates.spectral_entropy
             raise QueryError("only the route is wanted")
 
-        with Grounder(
-            workload.settings, cache_dir=cache, min_change=min_change, router=note
-        ) as grounder:
-            grounder.ground_many((v, q) for v in workload.videos for _, q in pairs(workload.labels))
-        return {
-            key: value > workload.settings.entropy_threshold for key, value in entropies.items()
-        }
+        options = {"cache_dir": cache, "min_change": min_change, "router": note, "max_windows": 1}
+        with Grounder(workload.settings, **options) as grounder:
+            for video in workload.videos:
+                grounder.ground_many((video, label.query) for label in workload.labels)
+        return {key: entropy > threshold for key, entropy in entropies.items()}
 
     thinned, whole = routes(None), routes(0)
     return {
         "queries": len(whole),
         "share": float(np.mean([thinned.get(k) == whole[k] for k in whole])),
     }
-
-
-def _matmul_gigaflops(device):
-    side = 8192 if device.is_gpu else 2048
-    matrix = torch.randn(side, side).to(device.where, device.dtype)
-    seconds = min(timed(lambda: (matrix @ matrix.T)[0, 0].item())[0] for _ in range(10))
-    return 2 * side**3 / seconds / 1e9
 
 
 def _kernels(workload):

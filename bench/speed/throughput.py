@@ -14,12 +14,17 @@ from dart_vtg.evaluation.metrics import query_scores
 
 A, B = "A: the paper's recipe", "B: stock vLLM"
 OURS, OURS_PAPER, OURS_VLLM = "dart-vtg", "dart-vtg, method paper", "dart-vtg on vLLM"
+UNTUNED = "dart-vtg, every frame and at full size"
+_OPTIONS = {
+    OURS_PAPER: {"method": "paper", "pooling": 1},
+    UNTUNED: {"min_change": 0, "frame_side": 512, "pooling": 1},
+}
 _EARLIER_QUERIES, _NEW_QUERIES = 10, 3
 _CPU_VLLM = {"max_num_seqs": 16, "max_model_len": 4096, "kv_cache_memory_bytes": 2**31}
 
 
 def measure(workload):
-    names = [A, OURS, OURS_PAPER] + [B, OURS_VLLM] * bool(find_spec("vllm"))
+    names = [A, OURS, OURS_PAPER, UNTUNED] + [B, OURS_VLLM] * bool(find_spec("vllm"))
     runs = {name: [] for name in names}
     for number in range(workload.rounds):
         for name in names[:: -1 if number % 2 else 1]:
@@ -40,7 +45,7 @@ def measure(workload):
         ),
     ]
     if B in runs:
-        ratios.insert(1, ratio("On vLLM, against B", 2, seconds(B), seconds(OURS_VLLM)))
+        ratios.insert(1, ratio("The same on vLLM, against B", 2, seconds(B), seconds(OURS_VLLM)))
     contenders = {
         name: {
             "queries_per_second": spread(len(one["overlaps"]) / one["seconds"] for one in own),
@@ -63,7 +68,7 @@ def run(name, workload, labels):
             stack.enter_context(cpu_plugin(torch.get_num_threads()))
             vllm_options = OPTIONS | _CPU_VLLM | {"skip_mm_profiling": True}
         options = {"cache_dir": stack.enter_context(tempfile.TemporaryDirectory())}
-        options |= {"method": "paper"} if name == OURS_PAPER else {}
+        options |= _OPTIONS.get(name, {})
         options |= {"backend": "vllm", "vllm_options": vllm_options} if name == OURS_VLLM else {}
         grounder = stack.enter_context(closing(Grounder(workload.settings, **options)))
         if name in {A, B}:
@@ -101,11 +106,10 @@ def _ours(name, grounder, workload, labels):
 
 
 def _later_query_seconds(grounder, workload, labels):
-    """Further queries are the video's own in other words, and then other videos' queries."""
+    """The further queries are those of other videos, so none is like an earlier one."""
     video = labels[0].video
     own = [label.query for label in labels if label.video == video]
-    others = [label.query for label in workload.labels if label.video != video]
-    earlier = (others * _EARLIER_QUERIES)[: _EARLIER_QUERIES - len(own)]
-    grounder.ground_many((video, query) for query in earlier)
-    new = [f"the moment when {query}" for query in own[:_NEW_QUERIES]]
+    others = list(dict.fromkeys(one.query for one in workload.labels if one.query not in own))
+    new, others = others[:_NEW_QUERIES], others[_NEW_QUERIES:]
+    grounder.ground_many((video, query) for query in others[: _EARLIER_QUERIES - len(own)])
     return float(np.mean([timed(grounder.ground, video, query)[0] for query in new]))

@@ -14,6 +14,7 @@ from dart_vtg.sample_clip import QUERIES, write_clip
 from dart_vtg.spans import Span
 
 QUERIES_PER_VIDEO = 3
+PLANTED_SCENE = "rocket"  # for the long video, and so in no other
 
 
 class Workload(NamedTuple):
@@ -49,7 +50,7 @@ def load(annotations, videos, video_count, rounds, settings, folder):
 
 
 def _generated(folder):
-    names = list(QUERIES)
+    names = [name for name in QUERIES if name != PLANTED_SCENE]
     for number in range(6):
         scenes = [(names[(number + 2 * n) % len(names)], 6 + n) for n in range(4)]
         video = str(write_clip(folder / f"{number}.mp4", scenes))

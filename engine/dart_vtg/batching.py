@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 _QUEUED_BATCHES = 4
 _PAUSE_SECONDS = 0.01
+_STALL_SECONDS = 4  # a batch that nothing has joined for this long waits no more
 
 
 class Compute:
@@ -42,7 +43,7 @@ class Batcher(Generic[Item, Result]):
         patience_seconds: float = 0,
     ) -> None:
         """For `patience_seconds`, a batch that is not full lets other stages go first."""
-        self._patience_seconds = patience_seconds
+        self._patience_seconds, self._last_arrival = patience_seconds, 0.0
         self._compute, self._process, self._max_items = compute, process, max_items
         self._stage = stage
         self._queue: asyncio.Queue[tuple[Item, asyncio.Future[Result]]] = asyncio.Queue(
@@ -53,6 +54,7 @@ class Batcher(Generic[Item, Result]):
     async def submit(self, item: Item) -> Result:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         await self._queue.put((item, future))
+        self._last_arrival = time.monotonic()
         if self._runner is None or self._runner.done():
             self._runner = asyncio.create_task(self._drain())
         return await future
@@ -66,7 +68,9 @@ class Batcher(Generic[Item, Result]):
                 async with self._compute.turn:
                     count = min(self._queue.qsize(), self._max_items)
                     may_grow = count < self._max_items and self._compute.busy_stages > 1
-                    if not may_grow or time.monotonic() - since >= self._patience_seconds:
+                    has_stalled = time.monotonic() - self._last_arrival > _STALL_SECONDS
+                    is_due = time.monotonic() - since >= self._patience_seconds
+                    if not may_grow or has_stalled or is_due:
                         await self._run([self._queue.get_nowait() for _ in range(count)])
                         since = time.monotonic()
                         continue

@@ -49,7 +49,7 @@ class EmbeddingCache:
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self.folder = folder / f"embeddings-v{FORMAT_VERSION}"
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
         self._room_bytes = 0.0
         self._has_warned = False
 
@@ -70,7 +70,7 @@ class EmbeddingCache:
         return CacheEntry(**arrays, **json.loads(metadata["facts"]))
 
     def write(self, key: str, entry: CacheEntry) -> None:
-        if entry.size_bytes > self._max_bytes:
+        if entry.size_bytes > self.max_bytes:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
         if entry.size_bytes > self._room_bytes:
@@ -84,6 +84,9 @@ class EmbeddingCache:
             except SafetensorError as error:
                 raise OSError(None, str(error)) from error
             Path(staging, key).replace(self._path(key))
+
+    def keys(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("*.safetensors")}
 
     def keep(self, key: str, entry: CacheEntry) -> None:
         if not self._path(key).exists():
@@ -118,8 +121,8 @@ class EmbeddingCache:
                     and time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS
                 ):
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
-        self._room_bytes = max(needed_bytes, self._max_bytes * _SLACK)
-        excess = sum(size for _, size, _ in entries) + self._room_bytes - self._max_bytes
+        self._room_bytes = max(needed_bytes, self.max_bytes * _SLACK)
+        excess = sum(size for _, size, _ in entries) + self._room_bytes - self.max_bytes
         for _, size, path in sorted(entries):
             if excess <= 0:
                 break

@@ -34,6 +34,10 @@ class VideoError(InputError):
     code = "unreadable_video"
 
 
+class BadContentError(VideoError):
+    """The fault lies in the file's bytes, and lasts as long as they do."""
+
+
 class FolderError(InputError):
     code = "unusable_folder"
 

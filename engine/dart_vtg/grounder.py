@@ -175,8 +175,8 @@ class AsyncGrounder:
         """The curve and the thumbnails behind a result of this video."""
 
         async def draw() -> Illustration:
-            known = await self._identify(VideoFile.of(video))
             settings = self.settings.changed(method=method)
+            known = await self._identify(VideoFile.of(video), settings)
             shelves = [searcher.shelf for searcher in self._searchers.values()]
             return await (await self._pipeline()).illustrate(known, result, settings, shelves)
 
@@ -227,7 +227,7 @@ class AsyncGrounder:
         check_query(question.query, self.settings)
         if not question.video.path:
             raise VideoError(f"the video must be a path, not {question.video.name}")
-        video = await self._identify(question.video)
+        video = await self._identify(question.video, question.settings)
         check_paper_length(question, video.stated_seconds)
         return await (await self._pipeline()).ground(video, question)
 
@@ -245,8 +245,8 @@ class AsyncGrounder:
             self._searchers[home] = Searcher(Index(home), pipeline, self._identify, observer)
         return await self._searchers[home].search(listing, query, settings)
 
-    async def _identify(self, video: VideoFile) -> Video:
-        settings = self.settings
+    async def _identify(self, video: VideoFile, settings: Settings | None = None) -> Video:
+        settings = settings or self.settings
         source = Source(
             locate(video.path),
             video.name,

@@ -5,8 +5,7 @@ from html import escape
 from dart_vtg.errors import GroundingError
 from dart_vtg.illustration import THUMBNAIL_SIZE, data_url
 from dart_vtg.results import Grounding, Moment, clock
-from dart_vtg.video.messages import Source, locate
-from dart_vtg.video.playback import frame_at
+from dart_vtg.video.playback import frame_at, source_of
 
 _MOMENTS_WITH_PICTURES, _PICTURES_PER_MOMENT = 3, 4
 _ACCENT = "#14a37f"
@@ -49,7 +48,7 @@ def _moment(video: str, rank: int, moment: Moment) -> str:
 
 def _picture(video: str, seconds: float) -> str:
     try:
-        shown = frame_at(Source(locate(video), video), seconds)
+        shown = frame_at(source_of(video), seconds)
     except GroundingError:  # the result may have outlived its file
         return ""
     url = data_url(shown.display.render(shown.frame, THUMBNAIL_SIZE))

@@ -108,5 +108,7 @@ class Pipeline:
             return ranker.smoothed(scored.similarity)
 
         query = await self.scorer.submit(Scoring(video, text, settings))
-        ordered = (aligner := ranker.aligner) and await ordered_evidence(text, aligner, curve_of)
-        return query, ordered or Evidence(ranker.smoothed(query.similarity))
+        whole = ranker.smoothed(query.similarity)
+        if aligner := ranker.aligner:
+            return query, await ordered_evidence(text, whole, aligner, curve_of)
+        return query, Evidence(whole)

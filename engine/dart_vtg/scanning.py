@@ -23,6 +23,8 @@ _Piece: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int8]]  # features and
 # Scan messages of 16 frames in a batch. A CPU is already saturated by one.
 _GPU_BATCH, _CPU_BATCH = 8, 1
 _SAMPLES_PER_STEP = 1024
+# Of the cache. The pieces of a video that is too long to be kept must not push all else out.
+_PIECES_SHARE = 1 / 4
 
 
 class Scanner:
@@ -60,7 +62,7 @@ class Scanner:
                     continue
                 if len(message.pixels):
                     saved.append(hashlib.sha256(f"{key}{message.frame_ids}".encode()).hexdigest())
-                    pieces.append(await self._piece(saved[-1], message.pixels))
+                    pieces.append(await self._piece(saved[-1], message.pixels, len(saved)))
                 repeats = [len(samples) for samples in message.times_seconds]
                 frame_ids.append(np.array(message.frame_ids, np.int64).repeat(repeats, axis=0))
                 positions.append(np.repeat(message.positions, repeats))
@@ -76,13 +78,14 @@ class Scanner:
         with self._clock.busy("decode"):
             return await anext(scan, None)
 
-    async def _piece(self, key: str, pixels: Pixels) -> _Piece:
+    async def _piece(self, key: str, pixels: Pixels, number: int) -> _Piece:
         entry = await asyncio.to_thread(self._cache.read, key)
         if entry and entry.regions is not None:
             return entry.features, entry.regions
         features, regions = await self._batcher.submit(pixels)
         entry = CacheEntry(features, np.zeros(0), np.zeros(0, np.int64), 0, [], None, regions)
-        await asyncio.to_thread(self._cache.offer, key, entry)
+        if number * entry.size_bytes <= _PIECES_SHARE * self._cache.max_bytes:
+            await asyncio.to_thread(self._cache.offer, key, entry)
         return features, regions
 
     def _embed(self, groups: list[Pixels]) -> list[_Piece]:

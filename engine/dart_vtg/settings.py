@@ -180,6 +180,8 @@ class Settings(BaseModel):
             is_free = group in ({"group": "Keyframes"}, {"group": "Answers"})
             if options[name] is not None and not (is_free or name in {"method", "top_k"}):
                 raise SettingsError(f"{name} is fixed when the grounder is made; give it there")
+        if changed.max_keyframes > self.max_keyframes:  # vLLM was sized for it
+            raise SettingsError("a call cannot raise max_keyframes; give it to the grounder")
         if changed.default_method != "similarity" and self.default_method == "similarity":
             raise SettingsError(
                 f"method {changed.method} needs a language model, and with method similarity "

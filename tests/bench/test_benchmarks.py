@@ -50,8 +50,8 @@ def test_one_command_makes_every_table_of_the_paper(run, labels, tmp_path):
 
 
 def test_the_generated_benchmark_scores_every_kind(run):
-    table = run("bench.generated", "--videos=1")
-    assert "| order: right | 32 |" in table
+    table = run("bench.generated", "--videos=1", "--wordings=held_out")
+    assert "| order: right | 48 |" in table
     assert "| repeated: both in the top 3 | 1 |" in table
 
 

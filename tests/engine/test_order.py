@@ -34,7 +34,12 @@ def test_a_stated_order_is_proposed(query, relation):
 
 
 @pytest.mark.parametrize(
-    "query", ["a woman looks after a baby", "a cat next to a cup", "after", "a cat, once again", ""]
+    "query",
+    [
+        *("a woman looks after a baby", "a cat next to a cup", "after", "a cat, once again", ""),
+        *("a car goes past a house", "a man with a dog bends over", "a fence post in a field"),
+        "a man walks back from the kitchen and sits down",
+    ],
 )
 def test_words_that_only_sound_like_order_propose_none(query):
     assert splits(query) == []
@@ -78,3 +83,8 @@ def test_no_order_is_read_into_one_scene_or_an_absent_one(locator):
     aligner = Aligner(locator, 0.07, 3)
     assert aligner.aligned(ROCKET, "later", ROCKET + 0.01) is None
     assert aligner.aligned(CAT, "later", curve(*[0] * 7)) is None
+
+
+def test_the_last_of_many_occurrences_is_the_last():
+    locator = Locator(Settings(), np.ones((216, 1)), np.arange(9, 216, 9))
+    assert Aligner(locator, 0.07, 3).counted(curve(*[1, 0] * 12), -1).first.start == 198

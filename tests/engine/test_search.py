@@ -9,6 +9,7 @@ import pytest
 from dart_vtg import AsyncGrounder, Grounder, Grounding, Moment, Observer
 from dart_vtg.errors import FolderError, SearchIndexError
 from dart_vtg.search import vectors
+from dart_vtg.search.index import Index
 from dart_vtg.search.merging import best_across
 from tests.support.clips import write_numbered
 
@@ -68,8 +69,30 @@ def test_later_runs_handle_only_new_changed_and_removed_files(search, folder, tm
 def test_a_file_that_cannot_be_read_is_reported_and_no_longer_listed(search, folder):
     search()
     (folder / "c.mp4").write_text("damaged")
+    time.sleep(2.1)
+    for backlog in (3, 0):  # the second time, it is not read again
+        found, watcher = search()
+        assert (sorted(found), watcher.skips) == (["a.MP4", "it's.mkv"], ["c.mp4"])
+        assert watcher.backlog == backlog
+
+
+def test_linked_folders_are_searched_once(search, folder, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    write_numbered(tmp_path / "elsewhere" / "d.mp4", 5)
+    for name, target in [("link", tmp_path / "elsewhere"), ("circle", folder), ("a", "day 1")]:
+        (folder / name).symlink_to(target)
     found, watcher = search()
-    assert (sorted(found), watcher.skips) == (["a.MP4", "it's.mkv"], ["c.mp4"])
+    assert (found["d.mp4"], watcher.backlog) == (5, 4)
+
+
+def test_an_interrupted_update_leaves_nothing_behind(search, folder, tmp_path, monkeypatch):
+    search()
+    write_numbered(folder / "c.mp4", 6)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Index, "prune", lambda *_: 1 / 0)
+        search()
+    assert search()[0]["c.mp4"] == 6
+    assert len(list(tmp_path.glob("cache/index-v1/*/embeddings-v1/*"))) == 3
 
 
 def test_an_empty_folder_is_refused_and_keeps_its_index(search, folder, tmp_path):

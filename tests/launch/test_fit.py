@@ -30,4 +30,4 @@ def test_the_command_writes_a_configuration_and_replaces_no_other_file(tiny, tmp
     assert "checking half, 1 queries" in done.stdout
     assert "videos: gone" in done.stderr
     assert set(tomllib.loads((tmp_path / "fit.toml").read_text())) <= set(fitting.CHOICES)
-    assert_refused(run("fit", labels, videos=tmp_path, out=labels), "is not an earlier fit")
+    assert_refused(run("fit", labels, videos=tmp_path, out=labels), "is not an unedited file")

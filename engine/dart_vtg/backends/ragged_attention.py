@@ -50,6 +50,13 @@ class KeyValues:
         past[0, self._rows, :, self._positions] = keys
         past[1, self._rows, :, self._positions] = values
 
+        is_plain_prompt = len(queries) == self._length <= (window or self._length)
+        if is_plain_prompt and len(self._grid) == 1 and not (keys.is_cpu and len(keys) > _BLOCK):
+            # With no mask, which would take the square of a long prompt's length.
+            return torch.nn.functional.scaled_dot_product_attention(
+                queries.transpose(0, 1)[None], *past, is_causal=True, scale=1, enable_gqa=True
+            )[0].transpose(0, 1)
+
         # The heads that share a key go in as further tokens, so that no key is copied.
         rows, width = self._grid.shape
         spread = queries.new_zeros(rows, groups, queries.shape[1] // groups, width, size)

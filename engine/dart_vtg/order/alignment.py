@@ -9,11 +9,13 @@ from dart_vtg.locator import Locator, Mask
 from dart_vtg.order.wording import Relation
 from dart_vtg.spans import Curve
 
-_MOST_OCCURRENCES = 8
+_MOST_OCCURRENCES = 200
 # A run whose peak is this near the best one's is the same event again.
 _SAME_EVENT_DROP = 0.02
 # What distance from the anchor costs, for each e-fold: enough only to choose among equals.
-_GAP_COST = 0.003
+_GAP_COST, _MOST_GAP_COST = 0.003, 0.008
+# Two events that are both this near their peaks at one time are parts of one scene.
+_SAME_SCENE_DROP = 0.015
 _LONGEST_PAUSE_SECONDS = 30
 
 
@@ -28,9 +30,12 @@ class Aligner:
     def __init__(self, locator: Locator, threshold: float, fps: float) -> None:
         self._locator, self._threshold, self._fps = locator, threshold, fps
 
+    def shows(self, *events: Curve) -> bool:
+        return all(event.max() >= self._threshold for event in events)
+
     def aligned(self, target: Curve, relation: Relation, anchor: Curve) -> Evidence | None:
         """None unless the video shows both, at different times."""
-        if min(target.max(), anchor.max()) < self._threshold or _coincide(target, anchor):
+        if not self.shows(target, anchor) or _coincide(target, anchor):
             return None
         anchors = self._occurrences(anchor)
         if relation == "sequence":
@@ -47,6 +52,9 @@ class Aligner:
         if is_ruled_out and anchor.max() < target.max() - _SAME_EVENT_DROP:
             return None  # so faint an anchor may be only a figure of speech
         distance_cost = _GAP_COST * np.log1p(np.abs(samples - nearest) / self._fps / 10)
+        distance_cost = np.minimum(distance_cost, _MOST_GAP_COST)
+        # Distance must not decide `found`, so the best match pays none.
+        distance_cost -= distance_cost[np.where(allowed, target, -np.inf).argmax()]
         return Evidence(target - distance_cost, allowed, is_ordered=True)
 
     def counted(self, event: Curve, place: int) -> Evidence:
@@ -72,8 +80,10 @@ class Aligner:
     def _occurrences(self, curve: Curve) -> list[range]:
         least, runs = curve.max() - _SAME_EVENT_DROP, list[range]()
         for run in islice(self._locator.runs(curve), _MOST_OCCURRENCES):
+            if runs and curve[run].max() < least:
+                break
             is_apart = all(run.start > other.stop or other.start > run.stop for other in runs)
-            if not runs or (is_apart and curve[run].max() >= least):
+            if is_apart:
                 runs.append(run)
         return runs
 
@@ -86,5 +96,5 @@ def contrast(target: Curve, anchor: Curve) -> float:
 
 def _coincide(target: Curve, anchor: Curve) -> bool:
     """One scene holds both, as in "a dog following a man"."""
-    drops = (one.max() - one[other.argmax()] for one, other in [(target, anchor), (anchor, target)])
-    return all(drop < _SAME_EVENT_DROP / 2 for drop in drops)
+    is_near = [curve > curve.max() - _SAME_SCENE_DROP for curve in (target, anchor)]
+    return bool(np.logical_and(*is_near).any())

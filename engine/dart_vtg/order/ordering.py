@@ -9,13 +9,17 @@ from dart_vtg.spans import Curve
 
 
 async def ordered_evidence(
-    query: str, aligner: Aligner, curve_of: Callable[[str], Awaitable[Curve]]
-) -> Evidence | None:
+    query: str, whole: Curve, aligner: Aligner, curve_of: Callable[[str], Awaitable[Curve]]
+) -> Evidence:
+    """`whole` is the curve of the query as it stands."""
     if proposals := splits(query):
         texts = list({text: 0 for one in proposals for text in (one.target, one.anchor)})
         curves = dict(zip(texts, await asyncio.gather(*map(curve_of, texts)), strict=True))
         best = max(proposals, key=lambda one: contrast(curves[one.target], curves[one.anchor]))
-        return aligner.aligned(curves[best.target], best.relation, curves[best.anchor])
+        target, anchor = curves[best.target], curves[best.anchor]
+        # An order that the curves cannot settle is all the more one for the slow path.
+        unsettled = Evidence(whole, is_ordered=aligner.shows(target, anchor))
+        return aligner.aligned(target, best.relation, anchor) or unsettled
     if counted := ordinal(query):
         return aligner.counted(await curve_of(counted[0]), counted[1])
-    return None
+    return Evidence(whole)

@@ -24,12 +24,12 @@ def _words(pattern: str) -> re.Pattern[str]:
 _LATER = (
     r"afterwards?|after|subsequent to|subsequently|later than|later on than|later on|later|"
     r"(?:in the wake|on the heels|in the aftermath) of|preceded by|following on from|following|"
-    r"follows|succeeding|succeeds|as soon as|once|since|post(?=-| )|(?:skip|go|get|move)\w* past"
+    r"follows|succeeding|succeeds|as soon as|once|since|post(?=-(?!it\b))|(?<![^,.;] )(?:skip|go|get|move) past"
 )
 _EARLIER = (
     r"beforehand|before|(?:prior|previous) to|(?:earlier|sooner) than|earlier on|earlier|"
     r"(?:ahead|in advance) of|(?:lead(?:s|ing)[ -]up|in the (?:run|lead|build)[ -]up) to|"
-    r"lead(?:s|ing) into|preceding|precedes|(?:up )?until|till|pre(?=-| )|previously"
+    r"lead(?:s|ing) into|preceding|precedes|(?:up )?until|(?<!the )till|pre(?=-(?!heat))|previously"
 )
 _CONNECTIVE = _words(
     rf"(?P<later>{_LATER})|(?P<earlier>{_EARLIER})|(?P<sequence>followed by|then|next(?! to| door))"
@@ -49,16 +49,22 @@ _PARAPHRASES = [
         ),
         (
             r"(?:when|while|where) (.{0,200}?)(?:ha(?:s|ve)|is|did)(?:n't| not)(?= .*yet| yet)"
-            r"(?: yet)?(.{0,200}?)(?: yet)?\W*$",
+            r"(?: yet)?(.{0,200}?)(?: yet)?\W{0,3}$",
             r"before \1\2",
         ),
         (
-            r"(?:when|now that|with) (.{1,200}?) (?:(?:is|has|was|had) )?(?:already \w+|"
+            r"(?:when|now that|with) (.{1,200}?) (?:is|has|was|had) (?:already \w+|"
             r"over|done|ended|finished|passed|gone)(?=[,.;:?]|$)",
             r"after \1",
         ),
-        (r"(?:back(?:wards?)?|rewind\w*) from (.{1,200}?),? (?:to|and|until)", r"before \1,"),
-        (r"(?:forwards?|onwards?|on|ahead) from (.{1,200}?),? (?:to|and|until)", r"after \1,"),
+        (
+            r"^(?:\w+ )?(?:back(?:wards?)?|rewind\w*) from (.{1,200}?),? (?:to|and|until)",
+            r"before \1,",
+        ),
+        (
+            r"^(?:\w+ )?(?:forwards?|onwards?|on|ahead) from (.{1,200}?),? (?:to|and|until)",
+            r"after \1,",
+        ),
     ]
 ]
 _IDIOM = _words(
@@ -66,7 +72,7 @@ _IDIOM = _words(
     r"after (?:all|dark|hours)|(?:stand|stood|kneel|knelt|bow)(?:s|ed|ing)? before(?= an? | the )|"
     r"before[ -]and[ -]after|(?:at|all at|just this) once|once (?:more|again|upon|in a)|"
     r"(?:never|ever) (?:seen )?before|(?:now|back) (?:and )?then|the following(?: \w+)?(?=:)|"
-    r"ever after|before (?:i|you) forget"
+    r"once(?= and )|ever after|before (?:i|you) forget"
 )
 # "After that", "before it": the word points back at an event that was already named.
 _POINTS_BACK = re.compile(r"(?:that|this|it|which|there)\b(?! (?:is|was)\b)(?: (?:point|moment))?")
@@ -103,9 +109,10 @@ def splits(query: str) -> list[Split]:
     """Several where no punctuation divides the two events; none where no order is stated."""
     text = " ".join(query.lower().replace("\u2019", "'").split())
     for paraphrase, plain in _PARAPHRASES:
-        # "The part with the cat, once the rocket is over" says it plainly already.
-        if (match := paraphrase.search(text)) and not _CONNECTIVE.search(match[1]):
-            text = paraphrase.sub(plain, text, count=1)
+        if match := paraphrase.search(text):
+            # "The cat, once the part with the rocket has ended" says it plainly already.
+            rest = text[: match.start()] + match[1]
+            text = text if _CONNECTIVE.search(rest) else paraphrase.sub(plain, text, count=1)
     idioms = [match.span() for match in _IDIOM.finditer(text)]
     matches = [
         match

@@ -20,7 +20,8 @@ FORMAT_VERSION = 1
 
 class Indexed(NamedTuple):
     version: str | None
-    key: str  # of its features, and so shared by copies
+    key: str | None  # of its features, and so shared by copies
+    fault: str | None = None  # why it has none; it is tried again only once it has changed
 
 
 def index_home(listing: Listing, settings: Settings, setup: Setup) -> Path:
@@ -63,11 +64,12 @@ class Index:
             self._vectors.add(vectors)
             self._save(listing, {**self.files, **files})
 
-    def prune(self, listing: Listing, failed: set[str], earlier_keys: set[str]) -> None:
+    def prune(self, listing: Listing, failed: set[str]) -> None:
         """Forgets files that have gone or failed, and all that only they needed."""
         kept = {p: f for p, f in self.files.items() if not (listing.has_gone(p) or p in failed)}
-        unused = earlier_keys - {file.key for file in kept.values()}
         with self.explained():
+            # Features come before vectors and go after them, so the shelf knows every stray key.
+            unused = self.shelf.keys() - {file.key for file in kept.values()}
             self._save(listing, kept)
             self._vectors.remove(unused)
             self.shelf.remove(unused)
@@ -77,7 +79,7 @@ class Index:
         with self.explained():
             ranks = {key: rank for rank, key in enumerate(self._vectors.nearest(query, count))}
         paths = [path for path, file in self.files.items() if file.key in ranks]
-        return sorted(paths, key=lambda path: (ranks[self.files[path].key], path))[:count]
+        return sorted(paths, key=lambda path: (ranks[self.files[path].key or ""], path))[:count]
 
     @contextmanager
     def explained(self) -> Iterator[None]:

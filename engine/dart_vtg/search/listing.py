@@ -23,8 +23,15 @@ class Listing(NamedTuple):
         if not name or not os.path.isdir(root):  # noqa: PTH112 (Path's raises on some names)
             raise FolderError(f"{name} is not a folder; give a folder of videos")
         listing = cls(name, root.resolve(), {}, {})
-        for parent, folders, files in os.walk(listing.root, onerror=listing._note_unlisted):
-            folders[:] = sorted(one for one in folders if not one.startswith("."))
+        seen = {listing.root}  # links may lead in a circle
+        for parent, folders, files in os.walk(listing.root, True, listing._note_unlisted, True):
+            # A folder goes by its own name rather than by a link's.
+            visible = sorted(Path(parent, one) for one in folders if not one.startswith("."))
+            folders.clear()
+            for path in sorted(visible, key=os.path.islink):
+                if (target := Path(os.path.realpath(path))) not in seen:
+                    seen.add(target)
+                    folders.append(path.name)
             for file in sorted(files):
                 if is_video_name(relative := Path(parent, file).relative_to(listing.root)):
                     listing.versions[str(relative)] = _version(Path(parent, file))

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import AsyncFileLock
 
 from dart_vtg.concurrency import for_each, in_thread_to_the_end
-from dart_vtg.errors import ROW_ERRORS
+from dart_vtg.errors import ROW_ERRORS, BadContentError, VideoError
 from dart_vtg.hooks import Observer
 from dart_vtg.pipeline import Pipeline
 from dart_vtg.questions import Question, VideoFile
@@ -66,6 +66,10 @@ class Searcher:
         for folder, error in listing.unlisted.items():
             self._observer.skipped(_file(listing, folder).name, error)
         backlog, keys = index.backlog(listing), {file.key for file in index.files.values()}
+        for path in sorted(listing.versions.keys() - set(backlog)):
+            if fault := index.files[path].fault:
+                name = _file(listing, path).name
+                self._observer.skipped(name, VideoError(name + fault))
         files: dict[str, Indexed] = {}
         vectors: dict[str, Vectors] = {}
         failed: set[str] = set()
@@ -90,7 +94,11 @@ class Searcher:
                     keys.add(key)
                 files[path] = Indexed(listing.versions[path], key)
             except ROW_ERRORS as error:
-                failed.add(path)
+                if isinstance(error, BadContentError):
+                    fault = str(error).removeprefix(file.name)
+                    files[path] = Indexed(listing.versions[path], None, fault)
+                else:  # it may pass, or depend on an option
+                    failed.add(path)
                 self._observer.skipped(file.name, error)
             done += 1
             self._observer.indexing(done, len(backlog))
@@ -100,7 +108,7 @@ class Searcher:
 
         await for_each(backlog, settings.videos_in_flight, take_in)
         await commit()
-        await in_thread_to_the_end(index.prune, listing, failed, keys)
+        await in_thread_to_the_end(index.prune, listing, failed)
 
 
 def _file(listing: Listing, path: str) -> VideoFile:

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video import VideoStream
 
-from dart_vtg.errors import LimitError, VideoError, VideoNotFoundError
+from dart_vtg.errors import BadContentError, LimitError, VideoError, VideoNotFoundError
 from dart_vtg.video.messages import Source
 
 # Self-contained formats only: playlists and concat lists would open other files and addresses.
@@ -55,7 +55,7 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError):
-            raise VideoError(
+            raise BadContentError(
                 f"{source.name} is not a video file, or its header is missing or damaged "
                 "(playlists are not followed)"
             ) from None
@@ -71,13 +71,13 @@ def _video_track(container: InputContainer, source: Source) -> VideoStream:
     if not tracks:
         kinds = sorted({stream.type for stream in container.streams})
         held = ["a cover picture" if kind == "video" else kind for kind in kinds]
-        raise VideoError(
+        raise BadContentError(
             f"{source.name} has no video track (it holds {' and '.join(held) or 'nothing'})"
         )
     best = container.streams.best("video")
     track = next((track for track in tracks if track is best), tracks[0])
     if track.codec_context is None:
-        raise VideoError(f"{source.name} uses a video codec that FFmpeg cannot decode")
+        raise BadContentError(f"{source.name} uses a video codec that FFmpeg cannot decode")
     return track
 
 

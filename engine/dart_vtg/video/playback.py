@@ -1,5 +1,6 @@
 """Every frame from a given time on, on the clock that results use."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import chain
@@ -10,10 +11,11 @@ from av.container import InputContainer
 from av.video import VideoStream
 
 from dart_vtg.errors import VideoError
+from dart_vtg.results import restored
 from dart_vtg.video.av_reader import Packet
 from dart_vtg.video.clock import Clock
 from dart_vtg.video.container import has_index, open_video
-from dart_vtg.video.messages import FrameSize, Pixels, Source
+from dart_vtg.video.messages import FrameSize, Pixels, Source, locate
 from dart_vtg.video.picture import Display
 
 # Results are rounded to milliseconds, and some containers' timestamps are too.
@@ -29,6 +31,11 @@ class Shown(NamedTuple):
     frame: av.VideoFrame
     display: Display
     origin_seconds: float  # the container's time at the start of playback
+
+
+def source_of(video: str) -> Source:
+    """The file that a result names. It has passed the limits of the engine that grounded it."""
+    return Source(locate(restored(video)), video, max_seconds=math.inf, max_frame_side=2**20)
 
 
 def frames_from(source: Source, start_seconds: float) -> Generator[Shown, None, None]:

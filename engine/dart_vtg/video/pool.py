@@ -17,6 +17,7 @@ from dart_vtg.video.worker import HEADER, Signal, pack
 
 # Plain subprocesses: multiprocessing would run the user's script again in each.
 _COMMAND = (sys.executable, "-P", "-c", "from dart_vtg.video.worker import serve; serve()")
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin on the models' cores
 _START_SECONDS = 60
 _SHORT_SECONDS, _SHORT_BYTES = 120, 32 * 2**20  # the size counts where no length is stated
 _PATIENCE_SECONDS = 2  # a decoder that keeps its caller waiting longer makes way for another
@@ -113,7 +114,7 @@ class DecoderPool:
             stdin=PIPE,
             stdout=PIPE,
             stderr=DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             limit=2**22,
             start_new_session=True,  # Ctrl-C is for the parent to handle
         )

@@ -36,6 +36,9 @@ class Placed(NamedTuple):
 
 def thinned(frames: Iterable[Sampled], min_change: float) -> Iterator[Placed]:
     """A frame is kept once it differs from the last kept one by more than `min_change`."""
+    if not min_change:
+        yield from (Placed(frame, True, number) for number, frame in enumerate(frames))
+        return
     waiting: list[tuple[Sampled, _Thumbnail]] = []
     number, kept, kept_seconds = -1, np.zeros(0, np.float32), 0.0
 
@@ -50,7 +53,7 @@ def thinned(frames: Iterable[Sampled], min_change: float) -> Iterator[Placed]:
 
     for frame in frames:
         thumbnail = _thumbnail(frame.pixels)
-        may_pass = number >= 0 and min_change > 0
+        may_pass = number >= 0
         if may_pass and not waiting and np.abs(thumbnail - kept).max() <= _STILL_LEVELS:
             yield Placed(frame, False, number)
             continue

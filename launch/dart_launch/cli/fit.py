@@ -27,9 +27,10 @@ def fit(
     """Fit the default method's weights to your own labels."""
     from dart_launch import evaluation
     from dart_launch.cli.progress import EngineProgress
-    from dart_launch.exports.destinations import check_file, writing
+    from dart_launch.exports.destinations import Receipts
 
-    check_file("--out", out, "an earlier fit", _HEADER)
+    receipts = Receipts(settings)
+    receipts.check("--out", out)
     with reserved_stdout(None) as output:
         with closing(EngineProgress()) as progress:
             weights, halves, failed = evaluation.fit(
@@ -50,9 +51,7 @@ def fit(
             weights = {}
         given = settings.model_dump(include=set(evaluation.CHOICES), exclude_defaults=True)
         values = [f"{name} = {value}" for name, value in (given | weights).items()]
-        with writing(out):
-            out.write_text(
-                _HEADER + "".join(f"{line}\n" for line in [*map("# {}".format, lines), *values])
-            )
+        notes = "".join(f"# {line}\n" for line in lines)
+        receipts.write("--out", out, _HEADER + notes + "".join(f"{line}\n" for line in values))
         print(*lines, *values, sep="\n", file=output)
     raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if failed else ExitStatus.DONE)

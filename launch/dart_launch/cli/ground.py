@@ -34,14 +34,18 @@ def ground(
 
     outputs, progress = Outputs(as_json, report, export, clips), GroundProgress(len(queries))
     # The grounder is not entered, so that the models load only once the input has been checked.
-    with outputs.checked() as output, closing(Grounder(settings, observer=progress)) as grounder:
+    with (
+        outputs.checked(settings) as output,
+        closing(Grounder(settings, observer=progress)) as grounder,
+    ):
         with closing(progress):
             pairs = [(video, query) for query in queries]
             results = grounder.ground_many(pairs, on_result=progress.answered)
         status = _report_problems(results)
         if status in {ExitStatus.DONE, ExitStatus.SOME_ROWS_FAILED}:
             outputs.print(results, results_table, output)
-            outputs.write(results, Path(video).name, grounder)
+            if not outputs.write(results, Path(video).name, grounder):
+                status = ExitStatus.UNFINISHED
     raise typer.Exit(status)
 
 

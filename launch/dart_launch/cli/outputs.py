@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 from dart_launch.cli.options import panel_option
 from dart_launch.cli.terminal import reserved_stdout, say
+from dart_vtg.errors import GroundingError
+from dart_vtg.settings import Settings
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -31,7 +33,7 @@ class Outputs:
     clips: Path | None
 
     @contextmanager
-    def checked(self) -> Iterator[TextIO]:
+    def checked(self, settings: Settings) -> Iterator[TextIO]:
         """Refuses a bad destination before any work. Yields standard output."""
         from dart_launch.exports.destinations import check_folder
         from dart_launch.exports.files import check_export
@@ -40,7 +42,7 @@ class Outputs:
         if self.report:
             check_report_path(self.report)
         if self.export:
-            check_export(self.export)
+            check_export(self.export, settings)
         if self.clips:
             check_folder("--clips", self.clips)
         with reserved_stdout("utf-8" if self.as_json else sys.stdout.encoding) as output:
@@ -61,21 +63,37 @@ class Outputs:
             console.print(table(results, console.options.ascii_only))
         output.flush()
 
-    def write(self, results: "list[Grounding]", subject: str, grounder: "Grounder") -> None:
+    def write(self, results: "list[Grounding]", subject: str, grounder: "Grounder") -> bool:
+        """Whether all was written. What fails is reported, and spares the rest."""
         from dart_launch.corpus.placement import counted
         from dart_launch.exports import write_clips, write_export
-        from dart_launch.exports.cuts import source_of
         from dart_launch.page.report import write_report
+        from dart_vtg.video.playback import source_of
+
+        failures: list[GroundingError] = []
+
+        @contextmanager
+        def sparing_the_rest() -> Iterator[None]:
+            try:
+                yield
+            except GroundingError as error:
+                failures.append(error)
+                say("error", error)
 
         if self.export:
-            write_export(results, self.export)
+            with sparing_the_rest():
+                write_export(results, self.export, grounder.settings)
         if self.report:
-            drawn = [
-                None if one.error else grounder.illustrate(source_of(one.video).location, one)
-                for one in results
-            ]
-            write_report(self.report, subject, results, drawn)
+            shown, drawn = [], []
+            for one in results:
+                with sparing_the_rest():
+                    path = source_of(one.video).location
+                    drawn.append(None if one.error else grounder.illustrate(path, one))
+                    shown.append(one)
+            with sparing_the_rest():
+                write_report(self.report, subject, shown, drawn)
         if self.clips:
-            say(
-                "wrote", f"{counted(len(write_clips(results, self.clips)), 'clip')} in {self.clips}"
-            )
+            with sparing_the_rest():
+                clips = write_clips(results, self.clips)
+                say("wrote", f"{counted(len(clips), 'clip')} in {self.clips}")
+        return not failures

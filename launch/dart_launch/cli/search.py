@@ -32,7 +32,10 @@ def search(
 
     outputs, progress = Outputs(as_json, report, export, clips), SearchProgress()
     check_query(query, settings)
-    with outputs.checked() as output, closing(Grounder(settings, observer=progress)) as grounder:
+    with (
+        outputs.checked(settings) as output,
+        closing(Grounder(settings, observer=progress)) as grounder,
+    ):
         with closing(JobProgress()) as job_progress:
             embed_on_ray(grounder, folder, ray_address=ray_address, observer=job_progress)
         with closing(progress):
@@ -44,5 +47,6 @@ def search(
             for warning in result.warnings:
                 say("warning", f"{result.video}: {warning}")
         outputs.print(results, search_table, output)
-        outputs.write(results, query, grounder)
+        if not outputs.write(results, query, grounder):
+            raise typer.Exit(ExitStatus.UNFINISHED)
     raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if progress.has_skipped else ExitStatus.DONE)

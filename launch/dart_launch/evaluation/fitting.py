@@ -51,7 +51,7 @@ def fit(
         raise SettingsError(f"only method refined has weights, not {settings.default_method}")
     labels = shifted(with_files(read_labels(Path(annotations)), folder), prepend_seconds)
     with tempfile.TemporaryDirectory() as scratch:
-        labels = with_prefixes(labels, folder, prepend_seconds, Path(scratch))
+        labels = with_prefixes(labels, folder, prepend_seconds, Path(scratch), settings)
         settings = settings.changed(answer_cache=settings.answer_cache or scratch, top_k=1)
         with closing(Grounder(settings, observer=observer)) as grounder:
 

@@ -77,9 +77,8 @@ def _predict(
         manifest, results = Path(folder, "labels.jsonl"), Path(out or Path(folder, "results.jsonl"))
         labels = with_files(labels, videos)
         # Hidden, or under --videos the copies would be taken for the videos themselves.
-        labels = with_prefixes(
-            labels, videos, prepend_seconds, results.with_name(f".{results.name}.videos")
-        )
+        copies = results.with_name(f".{results.name}.videos")
+        labels = with_prefixes(labels, videos, prepend_seconds, copies, settings)
         rows = ({"id": one.id, "video": one.video, "query": one.query} for one in labels)
         manifest.write_text("".join(json.dumps(row) + "\n" for row in rows))
         # People often have only part of a data set, so missing videos are no reason to stop.

@@ -5,19 +5,22 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+
+import av
 
 from dart_launch.corpus import storage
 from dart_launch.corpus.manifest import list_videos
 from dart_launch.evaluation.label_files import LabelError
 from dart_launch.evaluation.prediction_files import video_id
-from dart_launch.exports.cuts import source_of
-from dart_vtg.errors import InputError, SettingsError
+from dart_vtg.errors import GroundingError, InputError, SettingsError
 from dart_vtg.evaluation.scoring import Label
+from dart_vtg.settings import Settings
 from dart_vtg.spans import Span
 from dart_vtg.video.messages import FrameSize, Pixels, locate
-from dart_vtg.video.playback import frame_at, pictures
+from dart_vtg.video.playback import frame_at, pictures, source_of
 from dart_vtg.video.writing import write_pictures
 
 _FPS = 30
@@ -54,7 +57,9 @@ def shifted(labels: list[Label], seconds: float) -> list[Label]:
     ]
 
 
-def with_prefixes(labels: list[Label], videos: str, seconds: float, folder: Path) -> list[Label]:
+def with_prefixes(
+    labels: list[Label], videos: str, seconds: float, folder: Path, settings: Settings
+) -> list[Label]:
     """Points labels at copies, in `folder`, that begin with another of the labelled videos."""
     if not seconds:
         return labels
@@ -63,7 +68,7 @@ def with_prefixes(labels: list[Label], videos: str, seconds: float, folder: Path
     files = {label.video: Path(locate(videos), label.video) for label in labels}
     # An order that has nothing to do with the labels', and is the same every time.
     names = sorted(files, key=lambda name: _digest(video_id(name)))
-    sizes = {name: size for name in names if (size := _frame_size(files[name]))}
+    sizes = {name: size for name in names if (size := _frame_size(files[name], settings))}
     if len(readable := list(sizes)) < 2:
         raise LabelError("--prepend-seconds needs two videos that can be read, to put one in front")
 
@@ -72,14 +77,21 @@ def with_prefixes(labels: list[Label], videos: str, seconds: float, folder: Path
             seconds,
             *((str(files[n]), storage.version(str(files[n]))) for n in (name, other)),
         ]
-        path = folder.absolute() / _digest(recipe) / f"{Path(name).stem}.mp4"
+        # With the label's own folders, by which predictions are paired with it.
+        folders = [
+            part for part in Path(name).parent.parts if part not in {"..", Path(name).anchor}
+        ]
+        path = Path(folder.absolute(), _digest(recipe), *folders, f"{Path(name).stem}.mp4")
         if not path.exists():
             front = islice(_looped(files[other], sizes[name]), round(seconds * _FPS))
             own = pictures(source_of(str(files[name])), 0, sizes[name], _FPS)
             with storage.explained("write", str(path)):
                 path.parent.mkdir(parents=True, exist_ok=True)
             with storage.replacing(str(path), path.parent) as staged:
-                write_pictures(staged, chain(front, own), _FPS, crf="18")
+                try:
+                    write_pictures(staged, chain(front, own), _FPS, crf="18")
+                except av.FFmpegError as error:
+                    raise GroundingError(f"{other} cannot be put before {name}: {error}") from None
         return str(path)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -87,10 +99,12 @@ def with_prefixes(labels: list[Label], videos: str, seconds: float, folder: Path
     return [label._replace(video=built.get(label.video, label.video)) for label in labels]
 
 
-def _frame_size(path: Path) -> FrameSize | None:
+def _frame_size(path: Path, settings: Settings) -> FrameSize | None:
     """None for a video that cannot be read. The job will name it, and its queries score 0."""
     try:
-        shown = frame_at(source_of(str(path)), 0)
+        longest, largest = settings.max_video_seconds, settings.max_frame_side
+        source = replace(source_of(str(path)), max_seconds=longest, max_frame_side=largest)
+        shown = frame_at(source, 0)
     except InputError:
         return None
     return FrameSize(*shown.display.upright_size(shown.frame), "stretch")

@@ -23,7 +23,7 @@ class ClipError(GroundingError):
     """Some clips could not be cut. The others have been written."""
 
     def __init__(self, causes: list[str], written: list[Path]) -> None:
-        super().__init__("; ".join(dict.fromkeys(causes)))
+        super().__init__("; ".join([*dict.fromkeys(causes), f"{len(written)} others were written"]))
         self.written = written
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dart_vtg import Grounding
-from dart_vtg.results import Moment, restored
+from dart_vtg.results import Moment
 from dart_vtg.search.merging import ranked_moments
-from dart_vtg.video.messages import Source, locate
+from dart_vtg.video.messages import Source
+from dart_vtg.video.playback import source_of
 
 
 class Cut(NamedTuple):
@@ -24,11 +25,6 @@ class Cut(NamedTuple):
     @property
     def path(self) -> Path:
         return Path(self.source.location)
-
-
-def source_of(video: str) -> Source:
-    """With no limits: the video has passed those of the engine that grounded it."""
-    return Source(locate(restored(video)), video, max_seconds=float("inf"), max_frame_side=2**20)
 
 
 def cuts_of(results: Sequence[Grounding]) -> list[Cut]:

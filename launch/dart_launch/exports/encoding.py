@@ -12,6 +12,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dart_launch.exports.sound import SAMPLE_RATE, sound_between, sound_layout
 from dart_vtg.results import Moment
+from dart_vtg.spans import Span
 from dart_vtg.video.av_reader import Packet
 from dart_vtg.video.messages import Source
 from dart_vtg.video.picture import Orientation
@@ -19,6 +20,8 @@ from dart_vtg.video.playback import ROUNDING_SECONDS, Shown, frame_at, frames_fr
 
 # Every usual frame rate is a whole number of these.
 _TICK = Fraction(1, 120_000)
+_LONGEST_FRAME_SECONDS = 0.11
+_UNSPECIFIED, _SD_LINES = 2, 576
 _X264 = {"crf": "18", "preset": "veryfast", "bf": "0", "colorspace": "bt709", "color_range": "tv"}
 
 
@@ -32,10 +35,14 @@ def encode_clip(source: Source, moment: Moment, path: Path) -> None:
         av.open(file, "w", format="mp4") as container,
     ):
         first = next(frames)
-        rate = Fraction(1 / (first.end_seconds - first.start_seconds or 0.04)).limit_denominator(
-            1001
-        )
-        picture = container.add_stream("libx264", rate, _X264)
+        start, end = first.start_seconds, last.end_seconds
+        # A slide may stay on screen for minutes, and sound may begin before the picture.
+        if abs(start - moment.start_seconds) > _LONGEST_FRAME_SECONDS:
+            start = moment.start_seconds
+        if abs(end - moment.end_seconds) > _LONGEST_FRAME_SECONDS:
+            end = moment.end_seconds
+        rate = Fraction(1 / (first.end_seconds - first.start_seconds or 1)).limit_denominator(1001)
+        picture = container.add_stream("libx264", max(rate, Fraction(1)), _X264)
         assert isinstance(picture, av.VideoStream)
         picture.width, picture.height = first.display.upright_size(first.frame)
         picture.time_base = picture.codec_context.time_base = _TICK
@@ -44,12 +51,11 @@ def encode_clip(source: Source, moment: Moment, path: Path) -> None:
         shown = takewhile(
             lambda one: one.start_seconds <= last.start_seconds, chain([first], frames)
         )
-        tracks = [_picture_packets(picture, shown, first)]
+        tracks = [_picture_packets(picture, shown, first, Span(start, end))]
         if layout := sound_layout(source):
             sound = container.add_stream("aac", SAMPLE_RATE, layout=layout)
             assert isinstance(sound, av.AudioStream)
             sound.bit_rate = 192_000
-            start, end = first.start_seconds, last.end_seconds
             samples = sound_between(source, first.origin_seconds + start, end - start, layout)
             tracks.append(p for block in chain(samples, [None]) for p in sound.encode(block))
         for packet in heapq.merge(*tracks, key=lambda p: (p.dts or 0) * (p.time_base or 0)):
@@ -57,14 +63,15 @@ def encode_clip(source: Source, moment: Moment, path: Path) -> None:
 
 
 def _picture_packets(
-    stream: av.VideoStream, shown: Iterable[Shown], first: Shown
+    stream: av.VideoStream, shown: Iterable[Shown], first: Shown, span: Span
 ) -> Iterator[Packet]:
     upright, durations = _uprighter(first.frame, stream.width, stream.height), {}
 
     def frames() -> Iterator[av.VideoFrame | None]:
         for one in shown:
             frame = upright(one.frame)
-            start, end = (round((t - first.start_seconds) / _TICK) for t in one[:2])
+            edges = span[0] if one is first else one.start_seconds, min(one.end_seconds, span[1])
+            start, end = (round((seconds - span[0]) / _TICK) for seconds in edges)
             frame.pts, frame.time_base, durations[start] = start, _TICK, end - start
             frame.pict_type = av.video.frame.PictureType.NONE  # or the source's keyframes are kept
             yield frame
@@ -90,6 +97,10 @@ def _uprighter(
 
     def upright(frame: av.VideoFrame) -> av.VideoFrame:
         colours = {"dst_colorspace": Colorspace.ITU709, "dst_color_range": ColorRange.MPEG}
+        if frame.colorspace == _UNSPECIFIED and min(frame.width, frame.height) > _SD_LINES:
+            colours["src_colorspace"] = (
+                Colorspace.ITU709
+            )  # as players assume, though FFmpeg does not
         graph.vpush(reformatter.reformat(frame, *stored, "yuv420p", **colours))
         return graph.vpull()
 

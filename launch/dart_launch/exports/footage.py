@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from typing import NamedTuple
 
-from opentimelineio.opentime import RationalTime, TimeRange, from_timecode
+from opentimelineio.opentime import RationalTime, TimeRange, from_timecode, to_timecode
 
 from dart_vtg.results import Moment
 from dart_vtg.video.container import open_video
@@ -35,6 +35,20 @@ class Footage(NamedTuple):
             first_frame = round(from_timecode(timecode, rate).value) if timecode else 0
         drops_frames = can_drop_frames(rate) and (timecode is None or ";" in timecode)
         return cls(rate, first_frame, drops_frames, has_sound)
+
+    def counted_at(self, rate: float, drops_frames: bool) -> "Footage":
+        """With its starting timecode's hours, minutes and seconds, as another rate reads them."""
+        first_frame = 0
+        if self.first_frame:
+            own = to_timecode(
+                RationalTime(self.first_frame, self.rate), self.rate, self.drops_frames
+            )
+            frames = int(own[9:]) * round(rate) // round(self.rate)
+            if drops_frames and own[6:8] == "00" and own[4] != "0":  # those numbers are dropped
+                frames = max(frames, round(rate) // 15)
+            timecode = f"{own[:8]}{';' if drops_frames else ':'}{frames:02}"
+            first_frame = round(from_timecode(timecode, rate).value)
+        return Footage(rate, first_frame, drops_frames, self.has_sound)
 
     def frames(self, start_seconds: float, end_seconds: float) -> TimeRange:
         """From the frame on screen at the start, to the last one before the end."""

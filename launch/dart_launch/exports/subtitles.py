@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from dart_launch.exports.cuts import Cut, one_line
 
-VTT_HEADER = "WEBVTT\n\nNOTE dart-vtg\n\n"
 # SubRip has no escapes, and players read tags in these brackets and after a backslash.
 _LOOK_ALIKES = str.maketrans("<>{}\\", "\u2039\u203a()\u29f5")
 # Some take any line with such a time in it for the start of a cue.
@@ -22,7 +21,7 @@ def srt(cuts: list[Cut]) -> str:
 
 def vtt(cuts: list[Cut]) -> str:
     cues = (f"{times}\n{html.escape(text, quote=False)}\n\n" for times, text in _cues(cuts))
-    return VTT_HEADER + "".join(cues)
+    return "WEBVTT\n\n" + "".join(cues)
 
 
 def _inert(text: str) -> str:

@@ -7,7 +7,7 @@ from dart_launch.corpus.writers import spreadsheet_text
 from dart_launch.exports.cuts import Cut
 
 # With a BOM, without which Excel reads UTF-8 as a local code page.
-CSV_HEADER = "\ufeffvideo,query,rank,start_seconds,end_seconds,score\r\n"
+_HEADER = "\ufeffvideo,query,rank,start_seconds,end_seconds,score\r\n"
 
 
 def table(cuts: list[Cut]) -> str:
@@ -16,4 +16,4 @@ def table(cuts: list[Cut]) -> str:
         map(spreadsheet_text, [cut.video, cut.query, cut.rank, *cut.moment.model_dump().values()])
         for cut in cuts
     )
-    return CSV_HEADER + rows.getvalue()
+    return _HEADER + rows.getvalue()

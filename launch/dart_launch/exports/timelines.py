@@ -7,7 +7,7 @@ from dart_launch.exports.cuts import Cut, one_line
 from dart_launch.exports.footage import Footage, can_drop_frames
 from dart_vtg.errors import GroundingError
 
-TITLE = "dart-vtg"
+_TITLE = "dart-vtg"
 _MOST_EVENTS = 999
 _TIMECODE_RATES = [24000 / 1001, 24, 25, 30000 / 1001, 30, 48000 / 1001, 48, 50, 60000 / 1001, 60]
 
@@ -18,14 +18,14 @@ def otio(cuts: list[Cut]) -> str:
     for cut in cuts:
         own = footage[cut.video]
         media = schema.ExternalReference(cut.path.as_uri(), own.frames(0, cut.duration_seconds))
-        facts = {TITLE: {"query": cut.query, "rank": cut.rank, "score": cut.moment.score}}
+        facts = {_TITLE: {"query": cut.query, "rank": cut.rank, "score": cut.moment.score}}
         frames = own.of_moment(cut.moment)
         clip = schema.Clip(one_line(cut.query), media, frames, metadata=facts)
         picture.append(clip)
         sound.append(clip.clone() if own.has_sound else schema.Gap(duration=frames.duration))
     tracks = [picture, sound] if any(own.has_sound for own in footage.values()) else [picture]
     start = RationalTime(0, footage[cuts[0].video].rate) if cuts else None
-    return adapters.write_to_string(schema.Timeline(TITLE, tracks, start), "otio_json")
+    return adapters.write_to_string(schema.Timeline(_TITLE, tracks, start), "otio_json")
 
 
 def edl(cuts: list[Cut]) -> str:
@@ -36,13 +36,12 @@ def edl(cuts: list[Cut]) -> str:
     first = footage[cuts[0].video] if cuts else Footage(25, 0, False, False)
     rate = min(_TIMECODE_RATES, key=lambda usual: abs(usual - first.rate))
     drops_frames = first.drops_frames and can_drop_frames(rate)
-    lines, record = [f"TITLE: {TITLE}", _mode(drops_frames), ""], 0
+    lines, record = [f"TITLE: {_TITLE}", _mode(drops_frames), ""], 0
     mode = drops_frames
     for number, cut in enumerate(cuts, 1):
         own = footage[cut.video]
         if own.rate != rate:
-            start = round(own.first_frame * round(rate) / round(max(own.rate, 1)))
-            own = Footage(rate, start, drops_frames, own.has_sound)
+            own = own.counted_at(rate, drops_frames)
         if own.drops_frames != mode:
             lines.append(_mode(mode := own.drops_frames))
         frames = own.of_moment(cut.moment)

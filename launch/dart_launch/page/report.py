@@ -2,21 +2,20 @@
 
 import base64
 import os
-import re
 from pathlib import Path
 from urllib.parse import quote
 
-from dart_launch.exports.cuts import source_of
 from dart_launch.exports.destinations import check_file, writing
 from dart_launch.page import MARK, report_page
 from dart_vtg import Grounding, Illustration
 from dart_vtg.results import printable
+from dart_vtg.video.playback import source_of
 
 _EMBEDDED_VIDEO_BYTES = 25 * 10**6
 
 
 def check_report_path(path: Path) -> None:
-    check_file("--report", path, "a report", f"(?s).{{0,1000}}{re.escape(MARK)}")
+    check_file("--report", path, "a report", _is_report)
 
 
 def write_report(
@@ -48,3 +47,8 @@ def write_report(
             "illustrations": drawn,
         }
         path.write_text(report_page(page), "utf-8")
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return MARK.encode() in file.read(1024)

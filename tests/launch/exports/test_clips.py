@@ -82,3 +82,11 @@ def test_one_lost_video_spares_the_other_clips(tmp_path):
     with pytest.raises(ClipError, match=r"gone\.mp4 does not exist") as raised:
         write_clips(results, tmp_path / "clips")
     assert list((tmp_path / "clips").iterdir()) == raised.value.written != []
+
+
+def test_a_moment_within_one_long_frame_gives_a_clip_of_its_own_length(tmp_path):
+    slides = write_numbered(tmp_path / "v.mp4", ticks=[0, 1500, 3000])
+    [clip] = write_clips([found_in(slides, (70, 75))], tmp_path)
+    with av.open(clip) as container:
+        assert container.duration / av.time_base == pytest.approx(5)
+    assert list(map(number_of, pictures_of(clip))) == [1]

@@ -82,12 +82,20 @@ def test_a_cameras_own_timecode_is_where_an_edl_counts_from(tmp_path):
     assert "10:01:00:00 10:01:01:00" in text
 
 
+def test_a_timecode_keeps_its_time_in_an_edl_of_another_rate(video, tmp_path):
+    other = write_numbered(
+        tmp_path / "v.mov", 1, prepare=lambda stream: stream.metadata.update(timecode="10:00:00:00")
+    )
+    write_export([found_in(video, (0, 1)), found_in(other, (0, 1))], tmp_path / "out.edl")
+    assert "10:00:00;00 10:00:01;00" in (tmp_path / "out.edl").read_text()
+
+
 @pytest.mark.parametrize("suffix", ["srt", "vtt", "csv", "otio", "edl"])
-def test_only_an_earlier_export_is_replaced(video, tmp_path, suffix):
+def test_only_an_unedited_export_is_replaced(video, tmp_path, suffix):
     path = tmp_path / f"out.{suffix}"
     write_export([], path)
     assert export(path, video).read_bytes() == export(path, video).read_bytes()
-    path.write_text(theirs := "1\n00:00:01,000 --> 00:00:02,000\nHello\n\n")
-    with pytest.raises(SettingsError, match="is not an earlier export"):
+    path.write_bytes(edited := path.read_bytes() + b"a note")
+    with pytest.raises(SettingsError, match="is not an unedited file"):
         export(path, video)
-    assert path.read_text() == theirs
+    assert path.read_bytes() == edited
