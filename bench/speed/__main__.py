@@ -1,6 +1,7 @@
 """Measures the engine beside its alternatives. A GPU machine measures the llava preset."""
 
 import argparse
+import json
 import os
 import tempfile
 from contextlib import closing
@@ -42,17 +43,20 @@ def main():
     settings = Settings.load(options.config)
     setup = in_own_process(describe, settings)
     settings = settings.changed(preset=setup.preset)  # or method and back end would change it
-    report = {"setup": str(setup), "cores": os.cpu_count(), "ratios": []}
     with tempfile.TemporaryDirectory() as folder:
         work = workload.load(
             options.labels, options.videos, options.count, options.rounds, settings, Path(folder)
         )
-        report["videos"] = [Path(video).name for video in work.videos]
+        names = [Path(video).name for video in work.videos]
+        conditions = {"setup": str(setup), "cores": os.cpu_count(), "videos": names}
+        path = options.out / "speed.json"
+        earlier = json.loads(path.read_text()) if path.exists() else {}
+        # Running some parts again keeps the others' figures, if they are of the same work.
+        parts = earlier["parts"] if earlier.get("conditions") == conditions else {}
         for part in options.parts:
-            figures = in_own_process(measure, part, work)
-            report["ratios"] += figures.pop("ratios", [])
-            text = present(report := report | figures, options.out)
-    print(text)
+            parts[part] = in_own_process(measure, part, work)
+            path.write_text(json.dumps({"conditions": conditions, "parts": parts}, indent=1) + "\n")
+    print(present([parts[part] for part in PARTS if part in parts], options.out))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """The measurements as tables and a chart."""
 
-import json
-
 from matplotlib.figure import Figure
 
 from bench.labelled import markdown
 
 
-def present(report, folder):
-    (folder / "speed.json").write_text(json.dumps(report, indent=1) + "\n")
+def present(parts, folder):
+    report = {name: figures for part in parts for name, figures in part.items()}
+    report["ratios"] = [one for part in parts for one in part.get("ratios", [])]
     rows = [[one["what"], f"{one['target']}x", _spread(one, "x")] for one in report["ratios"]]
     tables = [markdown(["What", "Target", "Median (range)"], rows)]
     if contenders := report.get("contenders"):

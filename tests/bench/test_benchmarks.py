@@ -81,7 +81,7 @@ def test_the_alternatives_choose_the_keyframes_that_we_do():
 def test_the_speed_benchmark_writes_its_figures_and_chart(run, labels, tmp_path):
     arguments = f"--labels={labels}", f"--videos={tmp_path}", "--rounds=1"
     run("bench.speed", *arguments, "--parts", "stages")
-    report = json.loads((tmp_path / "out" / "speed.json").read_text())
+    report = json.loads((tmp_path / "out" / "speed.json").read_text())["parts"]["stages"]
     assert len(report["ratios"]) == 6
     assert report["embedding"]["routes_unchanged"]["queries"] == 4
     assert (tmp_path / "out" / "speed.png").stat().st_size

@@ -54,7 +54,12 @@ class KeyValues:
         if is_plain_prompt and len(self._grid) == 1 and not (keys.is_cpu and len(keys) > _BLOCK):
             # With no mask, which would take the square of a long prompt's length.
             return torch.nn.functional.scaled_dot_product_attention(
-                queries.transpose(0, 1)[None], *past, is_causal=True, scale=1, enable_gqa=True
+                queries.transpose(0, 1)[None],
+                past[0],
+                past[1],
+                is_causal=True,
+                scale=1,
+                enable_gqa=True,
             )[0].transpose(0, 1)
 
         # The heads that share a key go in as further tokens, so that no key is copied.

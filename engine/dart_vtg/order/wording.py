@@ -24,7 +24,8 @@ def _words(pattern: str) -> re.Pattern[str]:
 _LATER = (
     r"afterwards?|after|subsequent to|subsequently|later than|later on than|later on|later|"
     r"(?:in the wake|on the heels|in the aftermath) of|preceded by|following on from|following|"
-    r"follows|succeeding|succeeds|as soon as|once|since|post(?=-(?!it\b))|(?<![^,.;] )(?:skip|go|get|move) past"
+    r"follows|succeeding|succeeds|as soon as|once|since|"
+    r"post(?=-(?!it\b))|(?<![^,.;] )(?:skip|go|get|move) past"
 )
 _EARLIER = (
     r"beforehand|before|(?:prior|previous) to|(?:earlier|sooner) than|earlier on|earlier|"
@@ -65,6 +66,8 @@ _PARAPHRASES = [
             r"^(?:\w+ )?(?:forwards?|onwards?|on|ahead) from (.{1,200}?),? (?:to|and|until)",
             r"after \1,",
         ),
+        (r"^(?:start\w* )?from (.{1,200}?),? (?:\w+ )?back(?:wards?)? to", r"before \1,"),
+        (r"^(?:start\w* )?from (.{1,200}?),? (?:\w+ )?(?:forwards?|ahead|on) to", r"after \1,"),
     ]
 ]
 _IDIOM = _words(
@@ -79,10 +82,12 @@ _POINTS_BACK = re.compile(r"(?:that|this|it|which|there)\b(?! (?:is|was)\b)(?: (
 _ADVERB = _words(r"afterwards?|subsequently|later(?: on)?|beforehand|earlier(?: on)?|previously")
 _VERB = _words("follows|precedes|succeeds")
 _RELATIVE = _words(r"that|which|when|where|one|is|gets")
+_WHERE = re.compile(r" in the (?:video|clip|footage|recording|timeline)\b")
 _ASIDE = re.compile(r"\w.*(?:\(| (?:with|where|when|that has) )")
 _REQUEST = _words(
     r"find|show me|give me|locate|want|need|(?:jump|go|skip|take me) to|look(?:ing)? for"
 )
+_WISH = _words(r"the (former|latter|first|second)(?= one\b|\W{0,3}$)")
 _PUNCTUATION = re.compile(r"[,;:?!()\u2013\u2014]|\.(?!\d)| - ")
 # Words about the search or about time, which describe nothing in the picture.
 _FILLER = (
@@ -94,7 +99,8 @@ _FILLER = (
     r"immediately|directly|shortly|sometime|some time|already|still|first|second|again|there|of|"
     r"(?:the|a|that|its) (?:(?:first|second|last|other|same) )?"
     r"(?:part|bit|scene|clip|moment|shot|one|time|instance|occurrence|appearance|segment|point)|"
-    r"in the (?:video|clip|footage)|comes?|came|coming|happen(?:s|ed|ing)?|occur(?:s|red|ring)?|"
+    r"from|than|kindly|identify|return|showing|"
+    r"comes?|came|coming|happen(?:s|ed|ing)?|occur(?:s|red|ring)?|"
     r"appear(?:s|ed|ing)?|shown|shows up|ends?|ended|finish(?:es|ed)|over|done|starts?|begins?|with"
 )
 _LEADING_FILLER = re.compile(rf"(?:(?:{_FILLER})(?![\w'])|[\W_])*")
@@ -108,6 +114,7 @@ _MOST_CUTS = 12
 def splits(query: str) -> list[Split]:
     """Several where no punctuation divides the two events; none where no order is stated."""
     text = " ".join(query.lower().replace("\u2019", "'").split())
+    text = _WHERE.sub("", text)
     for paraphrase, plain in _PARAPHRASES:
         if match := paraphrase.search(text):
             # "The cat, once the part with the rocket has ended" says it plainly already.
@@ -143,6 +150,10 @@ def ordinal(query: str) -> tuple[str, int] | None:
 def _splits_at(text: str, match: re.Match[str]) -> list[Split]:
     left, right = text[: match.start()].rstrip(), text[match.end() :].lstrip(" -")
     if match.lastgroup == "sequence":
+        if wish := _WISH.search(right):  # "the cat, then the rocket: I want the former"
+            second = _clauses(right)[0]
+            is_first = wish[1] in {"former", "first"}
+            return [Split(left, "earlier", second) if is_first else Split(second, "later", left)]
         if _REQUEST.search(right):  # "the rocket, then find the cat"
             return [Split(right, "later", left)]
         is_relative = match[0] == "followed by" and _RELATIVE.fullmatch(left.rpartition(" ")[2])

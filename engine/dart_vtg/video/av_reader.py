@@ -26,7 +26,8 @@ from dart_vtg.video.messages import ScanEnd, Source
 Packet: TypeAlias = "av.Packet[Any]"
 
 _REORDER_PACKETS = 17  # H.264 moves a frame by at most 16 places
-_DECODE_THREADS = 2
+# A second thread costs a sixth more work, and only larger frames need its speed.
+_PIXELS_FOR_ONE_THREAD = 1280 * 720
 # Decoding on costs less than seeking back to the start of a typical group of pictures.
 _SEEK_BEYOND_SECONDS = 2.0
 
@@ -48,7 +49,7 @@ class AvReader:
         self._damaged_packets = 0
         self._other_tracks_end_seconds = 0.0
         stream.thread_type = "AUTO"
-        stream.thread_count = _DECODE_THREADS
+        stream.thread_count = 1 if stream.width * stream.height <= _PIXELS_FOR_ONE_THREAD else 2
         # Only here is it certain that no frame depends on a skipped one and that times are true.
         self._can_skip = stream.codec_context.name == "h264" and has_index(container)
 
