@@ -14,8 +14,9 @@ _MOST_OCCURRENCES = 200
 _SAME_EVENT_DROP = 0.02
 # What distance from the anchor costs, for each e-fold: enough only to choose among equals.
 _GAP_COST, _MOST_GAP_COST = 0.003, 0.008
-# Two events that are both this near their peaks at one time are parts of one scene.
-_SAME_SCENE_DROP = 0.015
+# Two events that are both this near their peaks at one time are parts of one scene. The second
+# is for words that leave little doubt of an order.
+_SAME_SCENE_DROP, _SAME_SCENE_DROP_IF_PLAIN = 0.015, 0.003
 _LONGEST_PAUSE_SECONDS = 30
 
 
@@ -33,9 +34,12 @@ class Aligner:
     def shows(self, *events: Curve) -> bool:
         return all(event.max() >= self._threshold for event in events)
 
-    def aligned(self, target: Curve, relation: Relation, anchor: Curve) -> Evidence | None:
+    def aligned(
+        self, target: Curve, relation: Relation, anchor: Curve, is_plain: bool = False
+    ) -> Evidence | None:
         """None unless the video shows both, at different times."""
-        if not self.shows(target, anchor) or _coincide(target, anchor):
+        drop = _SAME_SCENE_DROP_IF_PLAIN if is_plain else _SAME_SCENE_DROP
+        if not self.shows(target, anchor) or _coincide(target, anchor, drop):
             return None
         anchors = self._occurrences(anchor)
         if relation == "sequence":
@@ -94,7 +98,7 @@ def contrast(target: Curve, anchor: Curve) -> float:
     return float(2 * (target[one] + anchor[other]) - target[other] - anchor[one])
 
 
-def _coincide(target: Curve, anchor: Curve) -> bool:
+def _coincide(target: Curve, anchor: Curve, drop: float) -> bool:
     """One scene holds both, as in "a dog following a man"."""
-    is_near = [curve > curve.max() - _SAME_SCENE_DROP for curve in (target, anchor)]
+    is_near = [curve > curve.max() - drop for curve in (target, anchor)]
     return bool(np.logical_and(*is_near).any())

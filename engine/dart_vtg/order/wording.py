@@ -83,6 +83,7 @@ _ADVERB = _words(r"afterwards?|subsequently|later(?: on)?|beforehand|earlier(?: 
 _VERB = _words("follows|precedes|succeeds")
 _RELATIVE = _words(r"that|which|when|where|one|is|gets")
 _WHERE = re.compile(r" in the (?:video|clip|footage|recording|timeline)\b")
+_PLAIN = _words("after|before|(?:prior|subsequent) to|(?:later|earlier) than|then")
 _ASIDE = re.compile(r"\w.*(?:\(| (?:with|where|when|that has) )")
 _REQUEST = _words(
     r"find|show me|give me|locate|want|need|(?:jump|go|skip|take me) to|look(?:ing)? for"
@@ -135,6 +136,11 @@ def splits(query: str) -> list[Split]:
         for target, relation, anchor in _splits_at(text, matches[0])
     )
     return list(dict.fromkeys(split for split in found if split.target and split.anchor))
+
+
+def is_plain(query: str) -> bool:
+    """Whether its order is in words that seldom mean anything else, as "following" may."""
+    return bool(_PLAIN.search(query.lower()))
 
 
 def ordinal(query: str) -> tuple[str, int] | None:
