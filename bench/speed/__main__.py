@@ -38,7 +38,7 @@ def main():
     parser.add_argument("--config", help="a TOML file of engine options")
     parser.add_argument("--out", type=Path, default=Path("bench-results"))
     options = parser.parse_args()
-    os.environ.update(_LOOPBACK)
+    os.environ.update(_LOOPBACK, VLLM_LOGGING_LEVEL="ERROR")
     options.out.mkdir(parents=True, exist_ok=True)
     settings = Settings.load(options.config)
     setup = in_own_process(describe, settings)

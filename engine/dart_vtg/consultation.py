@@ -48,8 +48,9 @@ class Consultant:
 
         async def read(plan: Plan) -> None:
             times = [keyframe.time_seconds for keyframe in plan.keyframes.values()]
+            frame_ids = [embedded.frame_id(embedded.nearest_embedded(s)) for s in plan.keyframes]
             async with self._slots[plan.route]:
-                frames = await self._frames.get(video, list(map(embedded.frame_id, plan.keyframes)))
+                frames = await self._frames.get(video, frame_ids)
                 outcomes[plan.window] = await self._reader.read(
                     question.query,
                     list(map(Shot, times, frames)),

@@ -29,6 +29,12 @@ class EmbeddedVideo:
     def frame_id(self, sample: int) -> FrameId:
         return FrameId(*self.entry.frame_ids[sample].tolist())
 
+    def nearest_embedded(self, sample: int) -> int:
+        """It looks nearly the same, so the model's tower need see only that one."""
+        if self.entry.positions is None:
+            return sample
+        return int(np.searchsorted(self._furthest_position, round(self.entry.positions[sample])))
+
     def similarity(self, query: torch.Tensor) -> Curve:
         return (self.features @ query.to(self.features.device)).cpu().numpy().astype(np.float64)
 
@@ -46,6 +52,10 @@ class EmbeddedVideo:
         steps, usual = self._steps
         limit = 1 - min_similarity
         return np.flatnonzero(steps > np.clip(_CUT_RATIO * usual, limit / 2, limit)) + 1
+
+    @cached_property
+    def _furthest_position(self) -> NDArray[np.float64]:
+        return np.maximum.accumulate(np.asarray(self.entry.positions))
 
     @cached_property
     def _steps(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

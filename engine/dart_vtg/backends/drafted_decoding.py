@@ -1,7 +1,7 @@
-"""Decodes a batch, taking the tokens that a grammar forces in one pass instead of one each.
+"""Decodes a batch, checking several drafted tokens of each answer in every pass.
 
-Forced text is only a draft: its tokens stand as far as the model itself would have chosen them,
-so the answers are those of plain greedy decoding.
+A draft is text that the grammar forces, or that repeats earlier text. Its tokens stand as far as
+the model itself would have chosen them, so the answers are those of plain greedy decoding.
 """
 
 from typing import Any
@@ -11,7 +11,9 @@ import torch
 from dart_vtg.backends.greedy_decoding import Generation
 from dart_vtg.backends.ragged_attention import RAGGED_ATTENTION, KeyValues
 
-_LONGEST_DRAFT = 6
+# Up to about this many tokens, a pass costs no more than reading the weights.
+_TOKENS_PER_PASS = 16
+_LEAST_DRAFT = 5
 
 
 class DraftedDecoder:
@@ -20,8 +22,10 @@ class DraftedDecoder:
         self._layers = model.get_decoder()
         self._layers.config._attn_implementation = RAGGED_ATTENTION
 
-    def decode(self, prompts: list[torch.Tensor], generations: list[Generation]) -> None:
-        """`prompts` are embeddings (tokens, hidden)."""
+    def decode(
+        self, token_ids: list[list[int]], prompts: list[torch.Tensor], generations: list[Generation]
+    ) -> None:
+        """`prompts` are the embeddings of `token_ids`, with their frames' put in."""
         lengths = [len(prompt) for prompt in prompts]
         longest = max(n + one.tokens_left for n, one in zip(lengths, generations, strict=True))
         past = KeyValues(len(prompts), longest, prompts[0].device)
@@ -29,10 +33,12 @@ class DraftedDecoder:
             last = self._pass(past, [(row, range(len(prompt)))], prompt)[-1:]
             generation.choose(self._model.lm_head(last)[0].float())
 
-        while drafts := {r: self._draft(g) for r, g in enumerate(generations) if not g.is_done}:
+        while rows := [row for row, one in enumerate(generations) if not one.is_done]:
+            most = max(_TOKENS_PER_PASS // len(rows), _LEAST_DRAFT)
+            drafts = {row: self._draft(token_ids[row], generations[row], most) for row in rows}
             new = [(row, range(lengths[row], lengths[row] + len(d))) for row, d in drafts.items()]
-            token_ids = torch.tensor([i for d in drafts.values() for i in d], device=last.device)
-            states = self._pass(past, new, self._model.get_input_embeddings()(token_ids))
+            drafted = torch.tensor([i for d in drafts.values() for i in d], device=last.device)
+            states = self._pass(past, new, self._model.get_input_embeddings()(drafted))
             logits = self._model.lm_head(states).float().split(list(map(len, drafts.values())))
             for (row, draft), own in zip(drafts.items(), logits, strict=True):
                 for following, expected in zip(own, [*draft[1:], None], strict=True):
@@ -50,11 +56,23 @@ class DraftedDecoder:
             key_values=past,
         ).last_hidden_state[0]
 
-    def _draft(self, generation: Generation) -> list[int]:
+    def _draft(self, prompt: list[int], generation: Generation, most: int) -> list[int]:
         """The last token chosen, and a guess at those that follow."""
-        forced = []
-        if text := generation.forced_text:
+        past = prompt + [token for token, _ in generation.steps]
+
+        def guess(drafted: list[int], forced: str) -> list[int]:
+            # A space belongs to the next word's token.
+            if not (forced := forced.rstrip(" ")):
+                return _continuation(past + drafted)
             # After a digit, or SentencePiece would put a space in front.
-            digit, whole = self._tokenizer(["0", f"0{text}"], add_special_tokens=False)["input_ids"]
-            forced = whole[len(digit) :]
-        return [generation.steps[-1][0], *forced][: min(_LONGEST_DRAFT, generation.tokens_left)]
+            digit, whole = self._tokenizer(["0", f"0{forced}"], add_special_tokens=False).input_ids
+            return whole[len(digit) :]
+
+        return [past[-1], *generation.rehearse(guess, min(most, generation.tokens_left) - 1)]
+
+
+def _continuation(tokens: list[int]) -> list[int]:
+    """What came next when the last two tokens, or else the last one, were last seen."""
+    ends = [i for i in range(len(tokens) - 2, 0, -1) if tokens[i] == tokens[-1]]
+    best = next((i for i in ends if tokens[i - 1] == tokens[-2]), ends[0] if ends else None)
+    return [] if best is None else [tokens[best + 1]]

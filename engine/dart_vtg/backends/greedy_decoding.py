@@ -1,6 +1,8 @@
 """Greedy choices under a grammar, for one request."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -51,10 +53,26 @@ class Generation:
     def tokens_left(self) -> int:
         return self._job.request.max_tokens - len(self.steps)
 
-    @property
-    def forced_text(self) -> str:
-        """What the grammar demands next, however the model may cut it into tokens."""
-        return self._constraint.matcher.find_jump_forward_string() if self._constraint else ""
+    def rehearse(self, guess: Callable[[list[int], str], list[int]], most: int) -> list[int]:
+        """Tokens that the grammar would allow next, without choosing them.
+
+        `guess` is given those so far, and any text that the grammar demands after them.
+        """
+        matcher, tokens = self._constraint and self._constraint.matcher, list[int]()
+        while len(tokens) < most:
+            guessed = guess(tokens, matcher.find_jump_forward_string() if matcher else "")
+            allowed = takewhile(
+                lambda one: (
+                    one not in self._stop_ids and (not matcher or matcher.accept_token(one))
+                ),
+                guessed[: most - len(tokens)],
+            )
+            if not (accepted := list(allowed)):
+                break
+            tokens += accepted
+        if matcher and tokens:
+            matcher.rollback(len(tokens))
+        return tokens
 
     def choose(self, logits: torch.Tensor) -> int:
         """Masks `logits` in place."""

@@ -67,7 +67,7 @@ class KeyValues:
         spread = queries.new_zeros(rows, groups, queries.shape[1] // groups, width, size)
         spread[self._rows, :, :, self._slots] = queries.unflatten(1, (groups, -1))
         mask = self._mask(window, spread)
-        if spread.is_cpu and width > _BLOCK:
+        if spread.is_cpu:
             blocks = zip(spread.split(_BLOCK, 3), mask.split(_BLOCK, 3), strict=True)
             attended = torch.cat(
                 [
@@ -94,7 +94,7 @@ class KeyValues:
 def _attend_block(
     queries: torch.Tensor, past: torch.Tensor, mask: torch.Tensor, reach: int
 ) -> torch.Tensor:
-    """A prompt on a CPU: a block's scores fit the cache, and later keys need no scores at all."""
+    """For a CPU: a block's scores fit the cache, and later keys need no scores at all."""
     keys, values = past[..., :reach, :]
     scores = (queries.flatten(2, 3) @ keys.mT).unflatten(2, queries.shape[2:4])
     weights = scores.add_(mask[..., :reach]).softmax(-1)

@@ -91,8 +91,10 @@ class TransformersEngine:
             for job, grammar in zip(jobs, grammars, strict=True)
         ]
         if self._embedder:
-            prompts = self._embedded(requests, self._embedder)
-            self._decoder.decode(prompts, generations)
+            token_ids = [self.chat.expanded_token_ids(request.parts) for request in requests]
+            frames = self._embedder([frames_in(request.parts) for request in requests])
+            prompts = list(map(self._embedded, token_ids, frames))
+            self._decoder.decode(token_ids, prompts, generations)
             prompt_tokens = list(map(len, prompts))
         else:
             inputs = self._pixels(requests)
@@ -125,16 +127,12 @@ class TransformersEngine:
             use_cache=True,
         )
 
-    def _embedded(self, requests: list[Request], embedder: FrameEmbedder) -> list[torch.Tensor]:
-        """Prompts as embeddings, so that frames seen before skip the tower."""
-        device, prompts = self._model.device, []
-        frames = embedder([frames_in(request.parts) for request in requests])
-        for request, embeddings in zip(requests, frames, strict=True):
-            token_ids = torch.tensor(self.chat.expanded_token_ids(request.parts), device=device)
-            prompt = self._model.get_input_embeddings()(token_ids)
-            prompt[token_ids == self.chat.image_token_id] = torch.cat(embeddings).to(device)
-            prompts.append(prompt)
-        return prompts
+    def _embedded(self, token_ids: list[int], frames: list[torch.Tensor]) -> torch.Tensor:
+        """A prompt as embeddings, so that frames seen before skip the tower."""
+        ids = torch.tensor(token_ids, device=self._model.device)
+        prompt = self._model.get_input_embeddings()(ids)
+        prompt[ids == self.chat.image_token_id] = torch.cat(frames).to(ids.device)
+        return prompt
 
     def _pixels(self, requests: list[Request]) -> Any:
         prompts = [self.chat.render(request.parts) for request in requests]

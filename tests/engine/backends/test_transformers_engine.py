@@ -76,7 +76,7 @@ async def test_cancelling_stops_the_generation(load_transformers, tiny_llava):
         await asyncio.sleep(0.001)
     task.cancel()
     await engine.generate(request)
-    assert len(steps) < 1000
+    assert len(steps) < 100
 
 
 @pytest.mark.parametrize("window", [None, 16])
@@ -94,7 +94,8 @@ async def test_drafting_gives_the_answer_of_plain_generation_in_fewer_passes(
     grammar = engine._grammars.compile_grammar(request.grammar)
     generation = Generation(Job(request), grammar, engine._stop_ids)
     with torch.inference_mode():
-        [prompt] = engine._embedded([request], engine._embedder)
+        [frames] = engine._embedder([frames_in(request.parts)])
+        prompt = engine._embedded(engine.chat.expanded_token_ids(request.parts), frames)
         engine._model = plain
         engine._generate_plainly({"inputs_embeds": prompt[None]}, [generation])
     assert_same_answer(answer, engine.chat.answer(generation.steps, len(prompt)))
