@@ -23,7 +23,7 @@ import sys, time
 from dart_launch.cli import main, outputs, progress
 began = []
 progress.EngineProgress.loaded = lambda _: began.append(time.perf_counter())
-outputs.Outputs.write = lambda *_: print(time.perf_counter() - began[0], file=sys.stderr)
+outputs.Outputs.write = lambda *_: print(time.perf_counter() - began[0], file=sys.stderr) or True
 sys.exit(main.main())
 """
 
