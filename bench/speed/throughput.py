@@ -36,7 +36,7 @@ def measure(workload):
 
     ratios = [
         ratio("Queries a second, against A", 5, seconds(A), seconds(OURS)),
-        ratio("The same with method paper on both sides", 2, seconds(A), seconds(OURS_PAPER)),
+        ratio("With method paper, against A", 2, seconds(A), seconds(OURS_PAPER)),
         ratio(
             "A video's eleventh query, against A's first",
             10,
