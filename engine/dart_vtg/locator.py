@@ -46,19 +46,19 @@ class Locator:
 
     def _scale(self, curve: Curve, free: Mask, peak: int) -> tuple[float, range]:
         """The height of the event at the peak, and roughly its extent."""
-        top, usual, most_drop = curve[peak], np.median(curve), self._rule.max_drop
-        height, length = top, round(_LONG_SECONDS * self._fps) + 1
+        height = top = curve[peak]
         if len(curve) <= self._settings.window_frames:
             return height, range(len(curve))
+        usual, most_drop = np.median(curve), self._rule.max_drop
+        floor, length = min(usual, curve.mean()), round(_LONG_SECONDS * self._fps) + 1
         # A peak in a long event is only noise on it: the level must follow the whole stretch.
-        sums = np.concatenate([[0], np.cumsum(np.where(free, curve, usual))])
         if length < len(curve):
+            sums = np.concatenate([[0], np.cumsum(np.where(free, curve, usual))])
             starts = np.arange(max(peak - length + 1, 0), min(peak, len(curve) - length) + 1)
             mean = (sums[starts + length] - sums[starts]).max() / length
-            floor = min(usual, curve.mean())
             if mean - floor >= _LONG_CONTRAST * (top - floor) and top - mean <= most_drop:
                 height = mean
-        level = self._rule.bounded((height + min(usual, curve.mean())) / 2, height)
+        level = self._rule.bounded((height + floor) / 2, height)
         gains = np.where(free, curve - level, -np.inf)
         before, after = gains[peak::-1].cumsum().argmax(), gains[peak:].cumsum().argmax()
         return height, range(peak - before, peak + after + 1)

@@ -39,7 +39,7 @@ def splits(query: str) -> list[Split]:
         if not any(start <= match.start() < end for start, end in idioms)
     ]
     # In "after the rocket, then the cat" it is "after" that decides.
-    matches.sort(key=lambda match: (match.lastgroup == "sequence", bool(_is_adverb(match))))
+    matches.sort(key=lambda match: (match.lastgroup == "sequence", _is_adverb(match)))
     if not matches:
         return []
     found = (
@@ -94,7 +94,7 @@ def _splits_at(text: str, match: re.Match[str]) -> list[Split]:
         match[0]
     ):  # "the cat that the rocket follows"
         return [Split(first, _OPPOSITE[relation], second) for first, second in _halves(left)]
-    return [Split(left, relation, next(iter(_clauses(right)), ""))]
+    return [Split(left, relation, _clauses(right)[0])]
 
 
 def _is_adverb(match: re.Match[str]) -> bool:

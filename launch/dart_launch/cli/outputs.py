@@ -32,9 +32,20 @@ class Outputs:
     export: Path | None
     clips: Path | None
 
+    @property
+    def _has_files(self) -> bool:
+        """Without any, the writers and their libraries need not be imported."""
+        return bool(self.report or self.export or self.clips)
+
     @contextmanager
     def checked(self, settings: Settings) -> Iterator[TextIO]:
         """Refuses a bad destination before any work. Yields standard output."""
+        if self._has_files:
+            self._check_files(settings)
+        with reserved_stdout("utf-8" if self.as_json else sys.stdout.encoding) as output:
+            yield output
+
+    def _check_files(self, settings: Settings) -> None:
         from dart_launch.exports.destinations import check_folder
         from dart_launch.exports.files import check_export
         from dart_launch.page.report import check_report_path
@@ -45,8 +56,6 @@ class Outputs:
             check_export(self.export, settings)
         if self.clips:
             check_folder("--clips", self.clips)
-        with reserved_stdout("utf-8" if self.as_json else sys.stdout.encoding) as output:
-            yield output
 
     def print(
         self,
@@ -65,6 +74,9 @@ class Outputs:
 
     def write(self, results: "list[Grounding]", subject: str, grounder: "Grounder") -> bool:
         """Whether all was written. What fails is reported, and spares the rest."""
+        if not self._has_files:
+            return True
+
         from dart_launch.corpus.placement import counted
         from dart_launch.exports import write_clips, write_export
         from dart_launch.page.report import write_report
