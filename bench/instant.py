@@ -5,7 +5,7 @@ import torch
 from dart_vtg import AsyncGrounder, Grounding, Keyframe, Moment
 from dart_vtg.models.device import Device
 from dart_vtg.models.encoder import QueryFeature
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 from dart_vtg.video.messages import FrameSize
 
 SETUP = Setup("small", "similarity", "instant", "0", None, None, None, "CPU", "float32")

@@ -5,7 +5,7 @@ from pathlib import Path
 from dart_launch.evaluation.label_files import read_labels
 from dart_launch.evaluation.videos import with_files
 from dart_vtg.evaluation.scoring import Prediction, score
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 
 def labels_with_paths(annotations, videos):

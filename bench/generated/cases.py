@@ -11,10 +11,10 @@ from PIL import Image, ImageOps
 from dart_launch.corpus.manifest import read_manifest
 from dart_launch.evaluation.label_files import seconds
 from dart_vtg.sample_clip import FPS, HEIGHT, QUERIES, WIDTH, panned, photograph
-from dart_vtg.spans import Span
 from dart_vtg.video.messages import FrameSize
 from dart_vtg.video.names import VIDEO_SUFFIXES
 from dart_vtg.video.playback import pictures, source_of
+from dart_vtg.video.timeline import Span
 from dart_vtg.video.writing import write_pictures
 
 UNRELATED = [

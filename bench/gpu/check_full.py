@@ -19,7 +19,7 @@ import pynvml
 
 from dart_launch.corpus import ground_corpus
 from dart_vtg.sample_clip import QUERIES, write_clip
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 
 class PeakMemory(threading.Thread):

@@ -13,15 +13,15 @@ import torch
 import transformers as hf
 
 from dart_kernels import KernelSettings
-from dart_vtg.backends.chat import Chat
-from dart_vtg.backends.messages import Request
-from dart_vtg.backends.transformers_engine import TransformersEngine
-from dart_vtg.batching import Compute
-from dart_vtg.keyframes.analyser import Analyser, WindowQuery
+from dart_vtg.judges.backends.chat import Chat
+from dart_vtg.judges.backends.messages import Request
+from dart_vtg.judges.backends.transformers_engine import TransformersEngine
+from dart_vtg.judges.keyframes.analyser import Analyser, WindowQuery
+from dart_vtg.judges.paths.prompts import Prompts
 from dart_vtg.models.encoder import Encoder
-from dart_vtg.paths.prompts import Prompts
-from dart_vtg.spans import Timeline
+from dart_vtg.runtime.batching import Compute
 from dart_vtg.video.messages import Frame
+from dart_vtg.video.timeline import Timeline
 from tests.support.random_models import TINY, llava, sentencepiece_tokenizer
 
 QUERIES_PER_VIDEO, KEYFRAMES = 4, 12

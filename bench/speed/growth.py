@@ -18,9 +18,9 @@ from dart_launch.exports import write_clips, write_export
 from dart_launch.page.report import write_report
 from dart_vtg import Grounder, Moment
 from dart_vtg.sample_clip import HEIGHT, QUERIES, WIDTH, panned, photograph
-from dart_vtg.spans import Span
 from dart_vtg.video.messages import FrameSize
 from dart_vtg.video.playback import pictures, source_of
+from dart_vtg.video.timeline import Span
 from dart_vtg.video.writing import write_pictures
 
 _FPS, _EVENT_SECONDS = 6, 10

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from bench.speed.workload import timed
-from dart_vtg.backends.messages import Request
-from dart_vtg.batching import Compute
-from dart_vtg.loading import Loader
+from dart_vtg.judges.backends.messages import Request
+from dart_vtg.models.loading import Loader
+from dart_vtg.runtime.batching import Compute
 from dart_vtg.video.messages import Frame
 
 _FRAMES, _ANSWERS, _ANSWER_TOKENS = 16, 8, 32

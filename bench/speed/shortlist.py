@@ -8,9 +8,9 @@ from bench.generated.cases import UNRELATED
 from bench.speed.recipe import StockEncoder
 from bench.speed.workload import spread, timed
 from dart_vtg import Grounder
+from dart_vtg.library.vectors import VectorIndex, stretch_vectors
 from dart_vtg.models.device import Device
 from dart_vtg.sample_clip import QUERIES
-from dart_vtg.search.vectors import VectorIndex, stretch_vectors
 
 _QUERIES, _SHORTLIST, _SHOTS, _STRETCHES_PER_SHOT = 40, 10, 180, 10
 

@@ -11,7 +11,7 @@ from bench.labelled import labels_with_paths
 from dart_vtg import Settings
 from dart_vtg.evaluation.scoring import Label
 from dart_vtg.sample_clip import QUERIES, write_clip
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 QUERIES_PER_VIDEO = 3
 PLANTED_SCENE = "rocket"  # for the long video, and so in no other

@@ -9,11 +9,11 @@ from typing import Any, Self, TypeVar
 
 from dart_vtg.errors import EngineError
 from dart_vtg.grounder import AsyncGrounder, Folder
-from dart_vtg.presets import Setup
-from dart_vtg.questions import VideoPath
+from dart_vtg.models.presets import Setup
+from dart_vtg.query import VideoPath
 from dart_vtg.results import Grounding, Illustration
+from dart_vtg.runtime.stage_clock import Stage
 from dart_vtg.settings import Method, Settings
-from dart_vtg.stage_clock import Stage
 
 Result = TypeVar("Result")
 

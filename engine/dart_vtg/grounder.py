@@ -8,8 +8,6 @@ from collections.abc import Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
-from dart_vtg.batching import Compute
-from dart_vtg.concurrency import for_each
 from dart_vtg.errors import (
     ROW_ERRORS,
     DecoderError,
@@ -18,21 +16,23 @@ from dart_vtg.errors import (
     VideoError,
 )
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
-from dart_vtg.paths.prompts import Prompts
-from dart_vtg.presets import Setup
-from dart_vtg.questions import Question, VideoFile, VideoPath, check_paper_length, check_query
+from dart_vtg.judges.paths.prompts import Prompts
+from dart_vtg.library.listing import Listing
+from dart_vtg.models.presets import Setup
+from dart_vtg.query import Question, VideoFile, VideoPath, check_paper_length, check_query
 from dart_vtg.results import Grounding, Illustration
-from dart_vtg.search.listing import Listing
+from dart_vtg.runtime.batching import Compute
+from dart_vtg.runtime.concurrency import for_each
+from dart_vtg.runtime.stage_clock import Stage
 from dart_vtg.settings import Method, Settings
-from dart_vtg.stage_clock import Stage
 from dart_vtg.video.messages import Decoders, Source, Video, locate
 from dart_vtg.video.pool import DecoderPool
 
 if TYPE_CHECKING:
-    from dart_vtg.backends.messages import Backend
-    from dart_vtg.loading import Loader
+    from dart_vtg.judges.backends.messages import Backend
+    from dart_vtg.library.searcher import Searcher
+    from dart_vtg.models.loading import Loader
     from dart_vtg.pipeline import Pipeline
-    from dart_vtg.search.searcher import Searcher
 
 logger = logging.getLogger(__name__)
 
@@ -232,14 +232,14 @@ class AsyncGrounder:
         return await (await self._pipeline()).ground(video, question)
 
     async def _search(self, folder: Folder, query: str, settings: Settings) -> list[Grounding]:
-        from dart_vtg.search.index import Index, index_home
+        from dart_vtg.library.index import Index, index_home
 
         check_query(query, settings)
         listing = await asyncio.to_thread(Listing.of, folder)
         home = index_home(listing, self.settings, (await self._loader()).setup)
         pipeline = await self._pipeline()
         if home not in self._searchers or not home.exists():
-            from dart_vtg.search.searcher import Searcher
+            from dart_vtg.library.searcher import Searcher
 
             observer = self._hooks.observer
             self._searchers[home] = Searcher(Index(home), pipeline, self._identify, observer)
@@ -284,7 +284,9 @@ class AsyncGrounder:
         return await asyncio.shield(self._choosing)
 
     def _choose(self) -> "Loader":
-        from dart_vtg.loading import Loader  # seconds of torch and transformers, off the event loop
+        from dart_vtg.models.loading import (
+            Loader,  # seconds of torch and transformers, off the event loop
+        )
 
         return Loader(self.settings)
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dart_vtg.errors import GroundingError
-from dart_vtg.paths.prompts import Prompts
-from dart_vtg.presets import Setup
+from dart_vtg.judges.paths.prompts import Prompts
+from dart_vtg.models.presets import Setup
 from dart_vtg.results import Route
 
 

@@ -4,27 +4,28 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dart_vtg.backends.messages import Backend
-from dart_vtg.batching import Batcher, Compute
-from dart_vtg.cache import EmbeddingCache
-from dart_vtg.consultation import Consultant, record
-from dart_vtg.embedded_video import EmbeddedVideo
-from dart_vtg.embeddings import Embeddings
-from dart_vtg.evidence import joined
+from dart_vtg.display.illustration import THUMBNAIL_SIZE, illustration, samples_to_show
+from dart_vtg.evidence.cache import EmbeddingCache
+from dart_vtg.evidence.frames.scoring import ScoredQuery, Scorer, Scoring
+from dart_vtg.evidence.frames.store import Embeddings
+from dart_vtg.evidence.frames.track import EmbeddedVideo
 from dart_vtg.hooks import Hooks
-from dart_vtg.illustration import THUMBNAIL_SIZE, illustration, samples_to_show
-from dart_vtg.keyframes.planner import Planner
+from dart_vtg.judges.backends.messages import Backend
+from dart_vtg.judges.keyframes.planner import Planner
+from dart_vtg.judges.language_model import Consultant, record
 from dart_vtg.models.encoder import Encoder
-from dart_vtg.order.alignment import Evidence
-from dart_vtg.order.ordering import ordered_evidence
-from dart_vtg.questions import Question, check_paper_length
-from dart_vtg.ranking import Ranker
-from dart_vtg.results import Grounding, Illustration, printable
-from dart_vtg.scoring import ScoredQuery, Scorer, Scoring
+from dart_vtg.moments.order.alignment import Evidence
+from dart_vtg.moments.order.ordering import ordered_evidence
+from dart_vtg.moments.ranking import Ranker
+from dart_vtg.moments.votes import joined
+from dart_vtg.query import Question, check_paper_length
+from dart_vtg.results import Grounding, Illustration
+from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.settings import Settings
-from dart_vtg.spans import Curve
 from dart_vtg.video.frame_store import FrameStore
 from dart_vtg.video.messages import Decoders, Video
+from dart_vtg.video.names import printable
+from dart_vtg.video.timeline import Curve
 
 _QUERIES_PER_BATCH = 64
 _NO_REGIONS = "this video's cached features have no regions; delete the cache to gain them"

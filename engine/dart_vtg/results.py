@@ -1,13 +1,13 @@
 """The record of a query's answer, the same in every interface."""
 
-import os
-import re
 from enum import StrEnum
 from typing import Self
 
 from pydantic import BaseModel, Field
 
 from dart_vtg.errors import GroundingError
+from dart_vtg.video.names import printable
+from dart_vtg.video.timeline import Span
 
 
 class Route(StrEnum):
@@ -27,6 +27,10 @@ class Moment(BaseModel):
     start_seconds: float
     end_seconds: float
     score: float = Field(description="From 0 to 1. It ranks moments; it is not a probability.")
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start_seconds, self.end_seconds)
 
 
 class Keyframe(BaseModel):
@@ -77,7 +81,7 @@ class Grounding(BaseModel):
     format_version: int = 1
 
     def _repr_html_(self) -> str:
-        from dart_vtg.notebook import as_html
+        from dart_vtg.display.notebook import as_html
 
         return as_html(self)
 
@@ -97,20 +101,3 @@ class Illustration(BaseModel):
     times_seconds: list[float]
     similarity: list[float]
     thumbnails: list[Thumbnail]
-
-
-def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    hours, minutes = divmod(minutes, 60)
-    return (f"{hours}:{minutes:02}" if hours else f"{minutes}") + f":{tenths / 10:04.1f}"
-
-
-def printable(text: str) -> str:
-    """File names and arguments may hold bytes that are not UTF-8, which JSON cannot."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def restored(name: str) -> str:
-    """The file name that `printable` made this of."""
-    original = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), name)
-    return name if os.path.lexists(name) else original

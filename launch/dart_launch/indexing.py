@@ -9,7 +9,7 @@ from typing import Any
 
 from dart_launch.corpus import ground_corpus
 from dart_vtg import Grounder
-from dart_vtg.search.listing import Listing
+from dart_vtg.library.listing import Listing
 
 # Below both, starting Ray would cost more than its further engines and decoders gain.
 _MANY_FILES, _MANY_BYTES = 500, 20 * 10**9
@@ -28,7 +28,7 @@ def embed_on_ray(
     """
     listing = Listing.of(folder)
 
-    from dart_vtg.search.index import Index, index_home  # slow to import
+    from dart_vtg.library.index import Index, index_home  # slow to import
 
     settings, setup = grounder.settings, grounder.describe()
     index = Index(index_home(listing, settings, setup))

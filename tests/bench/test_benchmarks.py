@@ -11,7 +11,7 @@ import pytest
 from bench.generated.cases import cases, read_scenes
 from bench.speed import recipe
 from dart_kernels import VideoQueries, analyse
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 from tests.support.clips import write_numbered
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from dart_vtg import Grounder
 from dart_vtg.sample_clip import QUERIES, write_clip
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 import asyncio
 import time
 
-from dart_vtg.batching import Batcher, Compute
-from dart_vtg.shared_work import SharedWork
+from dart_vtg.runtime.batching import Batcher, Compute
+from dart_vtg.runtime.shared_work import SharedWork
 
 
 def inverter(batches, max_items):

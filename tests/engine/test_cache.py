@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from dart_vtg.cache import CacheEntry, EmbeddingCache
+from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
 
 
 def entry(value, samples=50):
@@ -67,7 +67,7 @@ def test_only_abandoned_partial_files_are_cleared(cache):
 
 WRITER = """
 import pathlib, sys, numpy as np
-from dart_vtg.cache import CacheEntry, EmbeddingCache
+from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
 cache = EmbeddingCache(pathlib.Path(sys.argv[1]), 20_000)
 for i in range(1500):
     features = np.full((50, 16), i % 7, np.float32)

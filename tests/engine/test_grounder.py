@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-import dart_vtg.keyframes.analyser
+import dart_vtg.judges.keyframes.analyser
 from dart_vtg import AsyncGrounder, Grounder, Grounding, GroundingError, Observer, Prompts
-from dart_vtg.backends.messages import Answer
 from dart_vtg.errors import DecoderError, EngineError, LimitError, ModelError, SettingsError
+from dart_vtg.judges.backends.messages import Answer
 from tests.support.clips import cut_short, write_numbered
 
 
@@ -167,9 +167,9 @@ def test_a_truncated_video_is_grounded_with_a_warning_also_from_the_cache(tiny, 
 async def test_a_video_is_embedded_once_and_concurrent_queries_are_analysed_together(
     tiny, clip, tmp_path, monkeypatch
 ):
-    calls, analyse = [], dart_vtg.keyframes.analyser.analyse
+    calls, analyse = [], dart_vtg.judges.keyframes.analyser.analyse
     monkeypatch.setattr(
-        dart_vtg.keyframes.analyser, "analyse", lambda *a: calls.append(a[0]) or analyse(*a)
+        dart_vtg.judges.keyframes.analyser, "analyse", lambda *a: calls.append(a[0]) or analyse(*a)
     )
     options = tiny | {"cache_dir": tmp_path, "observer": (watcher := Watcher())}
     async with AsyncGrounder(**options) as grounder:

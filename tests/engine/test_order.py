@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from dart_vtg import Settings
-from dart_vtg.locator import Locator
-from dart_vtg.order.alignment import Aligner
-from dart_vtg.order.wording import Split, ordinal, splits
+from dart_vtg.moments.locator import Locator
+from dart_vtg.moments.order.alignment import Aligner
+from dart_vtg.moments.order.wording import Split, ordinal, splits
 
 
 @pytest.mark.parametrize(

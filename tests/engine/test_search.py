@@ -8,9 +8,9 @@ import pytest
 
 from dart_vtg import AsyncGrounder, Grounder, Grounding, Moment, Observer
 from dart_vtg.errors import FolderError, SearchIndexError
-from dart_vtg.search import vectors
-from dart_vtg.search.index import Index
-from dart_vtg.search.merging import best_across
+from dart_vtg.library import vectors
+from dart_vtg.library.index import Index
+from dart_vtg.library.merging import best_across
 from tests.support.clips import write_numbered
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from dart_vtg import Settings
 from dart_vtg.errors import SettingsError
-from dart_vtg.presets import GIB, Hardware, choose, vllm_memory_fraction
+from dart_vtg.models.presets import GIB, Hardware, choose, vllm_memory_fraction
 from dart_vtg.settings import flag
 
 

@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dart_vtg import Settings
-from dart_vtg.evidence import Votes, joined
-from dart_vtg.keyframes.windows import window_around
-from dart_vtg.locator import Locator
-from dart_vtg.order.alignment import Evidence
-from dart_vtg.ranking import Ranker
-from dart_vtg.spans import RunRule, Span, Timeline, ranked_runs, smooth
+from dart_vtg.moments.locator import Locator
+from dart_vtg.moments.order.alignment import Evidence
+from dart_vtg.moments.ranking import Ranker
+from dart_vtg.moments.spans import RunRule, ranked_runs, smooth
+from dart_vtg.moments.votes import Votes, joined
+from dart_vtg.moments.windows import window_around
+from dart_vtg.video.timeline import Span, Timeline
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 curves = st.lists(st.floats(-0.1, 0.2), min_size=1, max_size=30).map(np.array)

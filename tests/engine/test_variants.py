@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from dart_vtg import Candidates, Grounder
-from dart_vtg.cache import CacheEntry, EmbeddingCache
 from dart_vtg.errors import SettingsError
-from dart_vtg.keyframes.selectors import SELECTORS
+from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
+from dart_vtg.judges.keyframes.selectors import SELECTORS
 
 
 @pytest.fixture(scope="module")

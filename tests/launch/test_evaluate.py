@@ -7,7 +7,7 @@ from dart_launch.evaluation import evaluate
 from dart_launch.evaluation.label_files import LabelError, read_labels
 from dart_vtg import Settings
 from dart_vtg.evaluation.metrics import query_scores
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 from tests.support.clips import number_of, write_numbered
 from tests.support.command import assert_refused, run
 from tests.support.corpus import read_results

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from dart_launch.cli.table import results_table
 from dart_vtg import Grounding, Moment
-from dart_vtg.results import clock
+from dart_vtg.video.timeline import clock
 from tests.support.command import assert_refused, run
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from dart_vtg import AsyncGrounder, Observer
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 
 
 def write_manifest(path, rows, columns=("video", "query")):

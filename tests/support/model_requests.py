@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from dart_vtg.backends.messages import Request
-from dart_vtg.paths.fast import FastPath
-from dart_vtg.paths.markup import MarkupPath
-from dart_vtg.paths.reading import Scene
-from dart_vtg.spans import Span
+from dart_vtg.judges.backends.messages import Request
+from dart_vtg.judges.paths.fast import FastPath
+from dart_vtg.judges.paths.markup import MarkupPath
+from dart_vtg.judges.paths.reading import Scene
 from dart_vtg.video.messages import Frame
+from dart_vtg.video.timeline import Span
 
 FAST, SLOW = FastPath(), MarkupPath()
 

@@ -8,7 +8,7 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from dart_vtg.paths.prompts import Prompts
+from dart_vtg.judges.paths.prompts import Prompts
 
 # Like LLaVA-1.6's own, it moves every image in front of the text.
 IMAGES_FIRST_TEMPLATE = (

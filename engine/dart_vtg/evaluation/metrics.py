@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 _RECALLS = [(1, 0.3), (1, 0.5), (1, 0.7), (5, 0.5), (5, 0.7)]
 # As QVHighlights defines moment mAP.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dart_vtg.evaluation.metrics import query_scores
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 _RESAMPLES = 1000
 # Answers that never look at the video, as shares of its length.

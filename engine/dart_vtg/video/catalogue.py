@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
-from dart_vtg.shared_work import SharedWork
+from dart_vtg.runtime.shared_work import SharedWork
 from dart_vtg.video.messages import Source, Video
 
 # File systems stamp in steps of up to 2 s, so a younger file could change and keep its stamp.

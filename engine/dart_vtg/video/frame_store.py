@@ -5,8 +5,8 @@ import asyncio
 from cachetools import LRUCache
 
 from dart_vtg.errors import VideoChangedError, VideoNotFoundError
-from dart_vtg.shared_work import SharedWork
-from dart_vtg.stage_clock import StageClock
+from dart_vtg.runtime.shared_work import SharedWork
+from dart_vtg.runtime.stage_clock import StageClock
 from dart_vtg.video.messages import Decoders, Frame, FrameId, FrameSize, Video
 
 _KEPT_BYTES = 256 * 2**20

@@ -11,11 +11,11 @@ from av.container import InputContainer
 from av.video import VideoStream
 
 from dart_vtg.errors import VideoError
-from dart_vtg.results import restored
 from dart_vtg.video.av_reader import Packet
 from dart_vtg.video.clock import Clock
 from dart_vtg.video.container import has_index, open_video
 from dart_vtg.video.messages import FrameSize, Pixels, Source, locate
+from dart_vtg.video.names import restored
 from dart_vtg.video.picture import Display
 
 # Results are rounded to milliseconds, and some containers' timestamps are too.

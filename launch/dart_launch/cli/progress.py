@@ -12,7 +12,7 @@ from rich.progress import (
 
 from dart_launch.cli.terminal import say
 from dart_vtg import Grounding, GroundingError, Observer
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 
 
 class Bars(Progress):

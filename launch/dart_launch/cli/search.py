@@ -28,7 +28,7 @@ def search(
     from dart_launch.cli.table import search_table
     from dart_launch.indexing import embed_on_ray
     from dart_vtg import Grounder
-    from dart_vtg.questions import check_query
+    from dart_vtg.query import check_query
 
     outputs, progress = Outputs(as_json, report, export, clips), SearchProgress()
     check_query(query, settings)

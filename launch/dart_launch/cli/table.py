@@ -8,8 +8,8 @@ from rich.text import Text
 
 from dart_launch.cli.terminal import visible
 from dart_vtg import Grounding, Moment
-from dart_vtg.results import clock
-from dart_vtg.search.merging import ranked_moments
+from dart_vtg.library.merging import ranked_moments
+from dart_vtg.video.timeline import clock
 
 _TIMELINE_CELLS = 20
 

@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from dart_launch.corpus.decode_actor import DecodeActorLostError
-from dart_launch.corpus.engine_actor import stored
-from dart_launch.corpus.engines import Engine
+from dart_launch.corpus.actors.decode_actor import DecodeActorLostError
+from dart_launch.corpus.actors.engine_actor import stored
+from dart_launch.corpus.actors.engines import Engine
 from dart_launch.corpus.errors import JobError
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Stored, Task
 from dart_vtg import EngineError, Grounding, GroundingError
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 
 # A task that was in flight at a loss runs alone from then on, so only a culprit gets this far.
 _MAX_ATTEMPTS = 3

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 from dart_vtg.settings import Settings
 
 # These decide where and how fast a row is done, or are recorded in the setup as resolved.

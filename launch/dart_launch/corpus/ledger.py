@@ -19,6 +19,7 @@ from pydantic_core import from_json
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import OutputError
 from dart_launch.corpus.worklist import Stored
+from dart_vtg.runtime.atomic import remove_abandoned
 
 FORMAT_VERSION = 1
 _PARTS_READ_AT_ONCE = 16
@@ -50,8 +51,7 @@ class Ledger:
                     f"another run is writing {self._name}; wait for it or choose another --out"
                 ) from None
         try:
-            for leftover in self._staging.glob(f"*{storage.PARTIAL}"):
-                leftover.unlink()
+            remove_abandoned(self._staging)
             yield
         finally:
             lock.release()

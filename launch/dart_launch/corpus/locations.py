@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dart_launch.corpus import storage
 from dart_vtg.errors import GroundingError, VideoError, VideoNotFoundError, first_line
-from dart_vtg.results import printable
+from dart_vtg.video.names import printable
 
 
 class Located(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any
 
 import ray
 
+from dart_launch.corpus.actors.engines import Engine
 from dart_launch.corpus.cluster import connected
 from dart_launch.corpus.committer import Committer
 from dart_launch.corpus.dispatcher import Dispatcher
-from dart_launch.corpus.engines import Engine
 from dart_launch.corpus.errors import JobError
 from dart_launch.corpus.failure_watch import FailureWatch
 from dart_launch.corpus.fingerprint import fingerprint, settings_record
@@ -21,7 +21,7 @@ from dart_launch.corpus.options import JobOptions
 from dart_launch.corpus.placement import place
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Stored, Task, Worklist
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 from dart_vtg.settings import Settings
 
 # Enough videos that the model has prompts while others are decoded and embedded.

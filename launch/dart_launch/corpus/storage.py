@@ -1,8 +1,6 @@
 """Files on this machine or in object storage, through fsspec."""
 
-import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +10,7 @@ import fsspec
 
 from dart_launch.corpus.errors import StorageError
 from dart_vtg.errors import GroundingError, SettingsError, first_line
-
-PARTIAL = ".partial"
+from dart_vtg.runtime import atomic
 
 
 def is_remote(location: str) -> bool:
@@ -66,18 +63,14 @@ def download(location: str, target: Path) -> None:
 @contextmanager
 def replacing(location: str, staging_folder: Path) -> Iterator[Path]:
     """Yields a path to write. Its content then appears at `location` whole, or not at all."""
-    staged = staging_folder / f"{uuid.uuid4().hex}{PARTIAL}"
-    try:
-        with explained("write", location):
-            yield staged
-            if is_remote(location):
+    with explained("write", location):
+        if is_remote(location):
+            with atomic.staged(staging_folder) as staged:
+                yield staged
                 file_system(location).put_file(str(staged), location)
-            else:
-                with staged.open("r+b") as file:
-                    os.fsync(file.fileno())
-                staged.replace(location)
-    finally:
-        staged.unlink(missing_ok=True)
+        else:
+            with atomic.replacing(Path(location), staging_folder) as staged:
+                yield staged
 
 
 @contextmanager

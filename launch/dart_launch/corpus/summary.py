@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dart_launch.corpus.placement import Placement
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 
 
 @dataclass

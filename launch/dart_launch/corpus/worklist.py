@@ -18,8 +18,8 @@ from dart_launch.corpus.locations import find_video
 from dart_launch.corpus.manifest import Row
 from dart_vtg import Grounding, GroundingError, Settings
 from dart_vtg.errors import LimitError
-from dart_vtg.questions import check_query
-from dart_vtg.results import printable
+from dart_vtg.query import check_query
+from dart_vtg.video.names import printable
 
 # A video's queries go to one engine together, up to this many.
 _QUERIES_PER_TASK = 256

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from pydantic_core import PydanticSerializationError, to_json
 
 from dart_launch.corpus.errors import OutputError
-from dart_vtg.results import printable
+from dart_vtg.video.names import printable
 
 Record: TypeAlias = dict[str, Any]
 # For each of the manifest's other columns, a value of each type that it holds.

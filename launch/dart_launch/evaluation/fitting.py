@@ -16,8 +16,8 @@ from dart_vtg import Grounder, Observer, Settings
 from dart_vtg.errors import SettingsError
 from dart_vtg.evaluation.metrics import query_scores
 from dart_vtg.evaluation.scoring import Label
-from dart_vtg.spans import Span
 from dart_vtg.video.messages import locate
+from dart_vtg.video.timeline import Span
 
 CHOICES: dict[str, list[float]] = {
     "model_weight": [0, 0.001, 0.0025, 0.005, 0.01, 0.02],

@@ -12,7 +12,7 @@ from dart_launch.corpus.manifest import read_manifest
 from dart_launch.evaluation.published import CHARADES, TEST_SET_SIZES
 from dart_vtg.errors import InputError
 from dart_vtg.evaluation.scoring import Label
-from dart_vtg.spans import Span
+from dart_vtg.video.timeline import Span
 
 _CHARADES_LINE = re.compile(r"(\S+)\s+(\S+)\s+(\S+?)\s*##(.*)")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")

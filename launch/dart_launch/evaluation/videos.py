@@ -18,9 +18,9 @@ from dart_launch.evaluation.prediction_files import video_id
 from dart_vtg.errors import GroundingError, InputError, SettingsError
 from dart_vtg.evaluation.scoring import Label
 from dart_vtg.settings import Settings
-from dart_vtg.spans import Span
 from dart_vtg.video.messages import FrameSize, Pixels, locate
 from dart_vtg.video.playback import frame_at, pictures, source_of
+from dart_vtg.video.timeline import Span
 from dart_vtg.video.writing import write_pictures
 
 _FPS = 30

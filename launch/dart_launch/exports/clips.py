@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import unicodedata
 from collections.abc import Sequence
 from itertools import count
@@ -15,6 +14,7 @@ from dart_launch.exports.destinations import check_folder, writing
 from dart_launch.exports.encoding import encode_clip
 from dart_vtg import Grounding, GroundingError
 from dart_vtg.errors import first_line
+from dart_vtg.runtime.atomic import staged
 
 _NAME_PART_BYTES = 80
 
@@ -33,11 +33,11 @@ def write_clips(results: Sequence[Grounding], folder: str | os.PathLike[str]) ->
     check_folder("--clips", folder)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", folder) as staging:
+        with staged(folder) as clip:
             for cut in cuts_of(results):
                 try:
-                    encode_clip(cut.source, cut.moment, staged := Path(staging, "clip.mp4"))
-                    written.append(staged.replace(_claim(folder, _name(cut))))
+                    encode_clip(cut.source, cut.moment, clip)
+                    written.append(clip.replace(_claim(folder, _name(cut))))
                 except (GroundingError, av.FFmpegError) as error:
                     causes.append(f"no clip could be cut from {cut.video}: {first_line(error)}")
     if causes:

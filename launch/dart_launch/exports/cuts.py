@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dart_vtg import Grounding
+from dart_vtg.library.merging import ranked_moments
 from dart_vtg.results import Moment
-from dart_vtg.search.merging import ranked_moments
 from dart_vtg.video.messages import Source
 from dart_vtg.video.playback import source_of
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from dart_launch.exports.destinations import check_file, writing
 from dart_launch.page import MARK, report_page
 from dart_vtg import Grounding, Illustration
-from dart_vtg.results import printable
+from dart_vtg.video.names import printable
 from dart_vtg.video.playback import source_of
 
 _EMBEDDED_VIDEO_BYTES = 25 * 10**6

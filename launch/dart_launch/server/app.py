@@ -11,9 +11,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from dart_launch.page import live_page
-from dart_launch.server import chat, files, groundings, responses
+from dart_launch.server import groundings
 from dart_launch.server.errors import ApiError, ErrorBody
 from dart_launch.server.guard import Guard
+from dart_launch.server.openai import chat, files, responses
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.service import MODEL_NAME, Service, TheService, check_model
 from dart_vtg import GroundingError

@@ -10,7 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from dart_vtg import errors
-from dart_vtg.results import Failure, printable
+from dart_vtg.results import Failure
+from dart_vtg.video.names import printable
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import Message, Scope, Send
 
-from dart_vtg.stage_clock import Stage
+from dart_vtg.runtime.stage_clock import Stage
 
 _CLIENT_LEFT = 499
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)

@@ -13,11 +13,11 @@ from pydantic import BaseModel
 from dart_launch.server.errors import ApiError
 from dart_launch.server.media import Media, Reference
 from dart_launch.server.metrics import Metrics
+from dart_launch.server.openai.past_videos import PastVideos
 from dart_launch.server.options import ServerOptions
-from dart_launch.server.past_videos import PastVideos
 from dart_launch.server.uploads import Uploads
 from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 from dart_vtg.settings import Method
 
 logger = logging.getLogger(__name__)

@@ -1,10 +1,10 @@
 import pytest
 
-from dart_vtg.backends.chat import Chat
-from dart_vtg.backends.transformers_engine import TransformersEngine
-from dart_vtg.batching import Compute
+from dart_vtg.judges.backends.chat import Chat
+from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
+from dart_vtg.runtime.batching import Compute
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import LlavaNextForConditionalGeneration
 
-from dart_vtg.backends.chat import Chat
-from dart_vtg.backends.llava_tower import LlavaTower
 from dart_vtg.errors import ModelError
+from dart_vtg.judges.backends.chat import Chat
+from dart_vtg.judges.backends.llava_tower import LlavaTower
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
 from tests.support.model_requests import noise_frame

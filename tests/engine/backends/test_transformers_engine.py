@@ -5,8 +5,8 @@ import pytest
 import torch
 from transformers import AutoModelForImageTextToText
 
-from dart_vtg.backends.chat import frames_in
-from dart_vtg.backends.greedy_decoding import Generation, Job
+from dart_vtg.judges.backends.chat import frames_in
+from dart_vtg.judges.backends.greedy_decoding import Generation, Job
 from tests.support.model_requests import FAST, SLOW, assert_same_answer, make_request
 from tests.support.random_models import save_tiny_qwen
 

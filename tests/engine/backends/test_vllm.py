@@ -10,9 +10,9 @@ from dataclasses import replace
 import pytest
 
 from dart_vtg import AsyncGrounder, Settings
-from dart_vtg.batching import Compute
 from dart_vtg.errors import EngineError, ModelError, RequestError, SettingsError
-from dart_vtg.loading import Loader
+from dart_vtg.models.loading import Loader
+from dart_vtg.runtime.batching import Compute
 from tests.support.model_requests import FAST, SLOW, assert_same_answer, make_request
 from tests.support.vllm_on_cpu import ENVIRONMENT, OPTIONS, cpu_plugin, free_port, vllm_serve
 

@@ -4,10 +4,10 @@ import pytest
 import xgrammar
 
 from dart_vtg import Role
-from dart_vtg.backends.messages import Answer, Token
-from dart_vtg.paths.markup import span_of_roles
-from dart_vtg.paths.reading import Scene
-from dart_vtg.spans import Span
+from dart_vtg.judges.backends.messages import Answer, Token
+from dart_vtg.judges.paths.markup import span_of_roles
+from dart_vtg.judges.paths.reading import Scene
+from dart_vtg.video.timeline import Span
 from tests.support.model_requests import FAST, SLOW
 
 SCENE = Scene([2.0, 4.0, 10.0], Span(0, 12.04))

@@ -18,7 +18,7 @@ from dart_launch.corpus.placement import place
 from dart_launch.corpus.writers import writer_for
 from dart_vtg import Grounding, Keyframe, Moment, Settings
 from dart_vtg.errors import SettingsError
-from dart_vtg.presets import Setup
+from dart_vtg.models.presets import Setup
 from tests.support.command import assert_refused, run
 from tests.support.corpus import read_results, write_manifest
 

@@ -1,0 +1,1 @@
+"""What is known of a whole video, computed once and cached."""

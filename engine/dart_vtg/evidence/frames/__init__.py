@@ -1,0 +1,1 @@
+"""Evidence from the picture: a dual encoder's features of sampled frames."""

@@ -1,0 +1,66 @@
+"""What is known of a video's frames once it has been embedded."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from dart_vtg.evidence.cache import CacheEntry
+from dart_vtg.video.messages import FrameId
+from dart_vtg.video.timeline import Curve, Timeline
+
+# A region is stored as its difference from the whole frame, in bytes of this unit.
+REGION_UNIT = 1 / 500
+_FRAMES_PER_PRODUCT = 256
+# The features of a longer video stay on the host, and only its windows go to the GPU.
+_DEVICE_BYTES = 32 * 2**20
+# A smaller step is a cut too, if it is this many times the usual step among its neighbours.
+_CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
+
+
+class EmbeddedVideo:
+    def __init__(self, entry: CacheEntry, sample_fps: float, where: torch.device) -> None:
+        self.entry = entry
+        features = torch.from_numpy(entry.features)  # (samples, D)
+        self.features = features.to(where) if features.nbytes <= _DEVICE_BYTES else features
+        self.timeline = Timeline(entry.times_seconds, entry.duration_seconds, sample_fps)
+
+    def frame_id(self, sample: int) -> FrameId:
+        return FrameId(*self.entry.frame_ids[sample].tolist())
+
+    def nearest_embedded(self, sample: int) -> int:
+        """It looks nearly the same, so the model's tower need see only that one."""
+        if self.entry.positions is None:
+            return sample
+        return int(np.searchsorted(self._furthest_position, round(self.entry.positions[sample])))
+
+    def similarity(self, query: torch.Tensor) -> Curve:
+        return (self.features @ query.to(self.features.device)).cpu().numpy().astype(np.float64)
+
+    def region_gain(self, query: torch.Tensor) -> Curve:
+        """How much better each sample's best region matches than its whole frame."""
+        regions, positions = self.entry.regions, self.entry.positions
+        if regions is None or positions is None or not regions.shape[1]:
+            return np.zeros(len(self.timeline))
+        parts, query = torch.from_numpy(regions).split(_FRAMES_PER_PRODUCT), query.cpu()
+        gains = torch.cat([(part.float() @ query).amax(dim=1) for part in parts])
+        return np.interp(positions, np.arange(len(gains)), gains.numpy()) * REGION_UNIT
+
+    def cuts(self, min_similarity: float) -> NDArray[np.intp]:
+        """The first sample of each new shot."""
+        steps, usual = self._steps
+        limit = 1 - min_similarity
+        return np.flatnonzero(steps > np.clip(_CUT_RATIO * usual, limit / 2, limit)) + 1
+
+    @cached_property
+    def _furthest_position(self) -> NDArray[np.float64]:
+        return np.maximum.accumulate(np.asarray(self.entry.positions))
+
+    @cached_property
+    def _steps(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        from scipy.ndimage import median_filter
+
+        features = self.entry.features
+        steps = 1 - np.einsum("id,id->i", features[:-1], features[1:])
+        return steps, median_filter(steps, _CUT_NEIGHBOURS, mode="mirror") if len(steps) else steps

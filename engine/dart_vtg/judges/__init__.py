@@ -1,0 +1,1 @@
+"""What looks only at the candidates that the evidence proposes."""

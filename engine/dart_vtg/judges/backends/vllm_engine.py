@@ -1,0 +1,156 @@
+"""vLLM in this process: continuous batching, prefix caching, priorities and abort."""
+
+import os
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from typing import Any
+
+from dart_vtg.errors import EngineError, RequestError, SettingsError, first_line
+from dart_vtg.judges.backends.chat import Chat
+from dart_vtg.judges.backends.messages import ALTERNATIVES, Answer, Request
+from dart_vtg.judges.backends.vllm_frames import VllmFrames
+from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.device import Device
+from dart_vtg.runtime.batching import Compute
+
+# Unless told otherwise, vLLM reports usage, listens on an outside address and logs to stdout.
+_ENVIRONMENT = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "VLLM_LOGGING_LEVEL": "ERROR",
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
+    # A fork would inherit this process's threads' locks, and any CUDA context.
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
+}
+# Text around each frame, and the query, the instructions and the answer.
+_TOKENS_PER_LABEL, _OTHER_TOKENS = 24, 2048
+
+
+class VllmEngine:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        chat: Chat,
+        device: Device,
+        compute: Compute,
+        max_frames: int,
+        options: Mapping[str, Any],
+    ) -> None:
+        """`options` are vLLM's engine arguments, and override those chosen here."""
+        if not find_spec("vllm"):
+            raise SettingsError(
+                'vLLM is not installed; install the "gpu" extra or change --backend'
+            )
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
+        self.chat, self._clock = chat, compute.clock
+        self._engine = _start(_arguments(checkpoint, chat, device, max_frames) | dict(options))
+        self.context_tokens: int = self._engine.model_config.max_model_len
+        self._frames = VllmFrames(checkpoint, chat, device, compute)
+
+    async def generate(self, request: Request) -> Answer:
+        from vllm import SamplingParams
+        from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
+
+        images = await self._frames.of(request)
+        prompt = {
+            "prompt_token_ids": self.chat.token_ids(request.parts),
+            "multi_modal_data": {"image": [image.content for image in images]},
+            "multi_modal_uuids": {"image": [image.uuid for image in images]},
+        }
+        sampling = SamplingParams(
+            temperature=0,
+            max_tokens=request.max_tokens,
+            logprobs=ALTERNATIVES,
+            detokenize=False,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+            structured_outputs=request.grammar and StructuredOutputsParams(grammar=request.grammar),
+        )
+        try:
+            [rendered] = await self._engine.renderer.render_cmpl_async([prompt])
+            # vLLM aborts the request when this generator is cancelled.
+            outputs = self._engine.generate(
+                rendered, sampling, uuid.uuid4().hex, priority=request.priority
+            )
+            with self._clock.busy("model"):
+                [output] = [output async for output in outputs]
+        except Exception as error:
+            await self.check_health()
+            raise RequestError(f"vLLM refused the request: {first_line(error)}") from error
+        [completion] = output.outputs
+        logprobs = ({i: entry.logprob for i, entry in step.items()} for step in completion.logprobs)
+        steps = zip(completion.token_ids, logprobs, strict=True)
+        return self.chat.answer(steps, len(output.prompt_token_ids))
+
+    async def check_health(self) -> None:
+        if self._engine.errored:
+            raise EngineError("the vLLM engine has died; its own log says why")
+
+    async def aclose(self) -> None:
+        self._engine.shutdown()  # not in a thread: none can be started at interpreter exit
+
+
+def _arguments(
+    checkpoint: Checkpoint, chat: Chat, device: Device, max_frames: int
+) -> dict[str, Any]:
+    frame_tokens = len(chat.frame_token_ids((chat.frame_size.height, chat.frame_size.width, 3)))
+    longest_prompt = max_frames * (frame_tokens + _TOKENS_PER_LABEL) + _OTHER_TOKENS
+    processor_options, overrides = dict(chat.processor_options), {}
+    if "max_image_size" in processor_options:
+        processor_options["image_seq_len"] = chat.processor.image_seq_len
+        overrides = {n: f"{__package__}.vllm_smolvlm:{n}" for n in chat.config.architectures}
+    return {
+        "model": checkpoint.name,
+        "revision": checkpoint.hub_revision,
+        "dtype": device.dtype_name,
+        "max_model_len": min(longest_prompt, chat.context_tokens),
+        "enable_prefix_caching": True,
+        "scheduling_policy": "priority",
+        "disable_log_stats": True,
+        "use_tqdm_on_load": False,
+        "structured_outputs_config": {"backend": "xgrammar"},
+        # With embeddings allowed, a limit of 0 keeps vLLM from loading a tower of its own.
+        "enable_mm_embeds": chat.is_llava,
+        "limit_mm_per_prompt": {"image": 0 if chat.is_llava else max_frames, "video": 0},
+        "mm_processor_kwargs": processor_options,
+        "model_class_overrides": overrides,
+    }
+
+
+def _start(arguments: dict[str, Any]) -> Any:
+    from vllm import AsyncEngineArgs
+    from vllm.platforms import current_platform
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+    if current_platform.is_unspecified():
+        raise SettingsError("vLLM finds no GPU on this machine; use --backend transformers")
+    try:
+        engine_arguments = AsyncEngineArgs(**arguments)
+    except TypeError as error:
+        raise SettingsError(f"--vllm-options: {first_line(error)}") from None
+    try:
+        with _main_module_hidden():
+            return AsyncLLM.from_engine_args(engine_arguments)
+    except Exception as error:
+        raise EngineError(f"vLLM did not start: {first_line(error)}") from error
+
+
+@contextmanager
+def _main_module_hidden() -> Iterator[None]:
+    """Keeps spawned processes from running the user's script, which may have no `__main__` guard.
+
+    multiprocessing does not import again a main module whose spec is named `__main__`.
+    """
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec

@@ -1,0 +1,36 @@
+"""What a path is given, and what it makes of the model's answer."""
+
+from typing import NamedTuple, Protocol
+
+from dart_vtg.judges.backends.messages import Answer
+from dart_vtg.results import Role
+from dart_vtg.video.timeline import Span
+
+FREE_CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
+FREE_LENGTHS = (40, 300)  # the least room that is left for the model's own words, and the most
+
+
+class Scene(NamedTuple):
+    """The keyframes' times, rising, and the stretch of video that they come from."""
+
+    times_seconds: list[float]
+    window: Span
+
+
+class Reading(NamedTuple):
+    span: Span | None  # None where the model puts no frame in the event
+    evidence: list[float]  # for each keyframe, from -1 (surely outside) to 1 (surely inside)
+    roles: list[Role] | None = None
+    reasoning: str | None = None
+
+
+class Path(Protocol):
+    priority: int
+
+    def grammar(self, scene: Scene, max_tokens: int) -> str: ...
+
+    def least_tokens(self, scene: Scene) -> int:
+        """A budget in which every answer that `grammar` allows can be finished."""
+
+    def read(self, answer: Answer, scene: Scene) -> Reading | None:
+        """None if the answer is unusable."""

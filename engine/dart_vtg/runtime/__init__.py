@@ -1,0 +1,1 @@
+"""Batching, shared work, the stage clock and whole-file writes."""

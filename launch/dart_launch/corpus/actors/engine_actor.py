@@ -1,0 +1,56 @@
+"""The Ray actor that holds one `AsyncGrounder`."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from pydantic_core import to_json
+
+from dart_launch.corpus.actors.decode_actor import RayDecoders
+from dart_launch.corpus.placement import Placement
+from dart_launch.corpus.worklist import Entry, Stored, Task
+from dart_vtg import AsyncGrounder, Grounding, Settings
+from dart_vtg.models.presets import Setup
+from dart_vtg.runtime.stage_clock import Stage
+
+
+class EngineActor:
+    def __init__(
+        self,
+        settings: Settings,
+        placement: Placement,
+        environment: dict[str, str],
+        grounder: Callable[..., AsyncGrounder],
+    ) -> None:
+        # Ray sets one thread for an actor that reserves less than a CPU.
+        os.environ.update(environment, OMP_NUM_THREADS=str(placement.threads_per_engine))
+        decoders = RayDecoders(placement.decode_actors_per_engine, settings, environment)
+        self._make_grounder = partial(grounder, settings, decoders=decoders)
+
+    @cached_property
+    def _grounder(self) -> AsyncGrounder:
+        """Not made in `__init__`, whose errors Ray reports only as a dead actor."""
+        return self._make_grounder()
+
+    async def describe(self) -> Setup:
+        return await self._grounder.describe()
+
+    async def start(self) -> None:
+        await self._grounder.start()
+
+    async def ground(self, task: Task) -> tuple[list[Stored], dict[Stage, float]]:
+        """The results, and this engine's time in each stage so far."""
+        pairs = [(task.location, entry.query) for entry in task.entries]
+        results = await self._grounder.ground_many(pairs)
+        return list(map(stored, task.entries, results)), self._grounder.stage_seconds
+
+    async def steps(self) -> int:
+        return self._grounder.steps_done
+
+    async def close(self) -> None:
+        await self._grounder.aclose()
+
+
+def stored(entry: Entry, result: Grounding) -> Stored:
+    line = to_json(dict(result, id=entry.id, key=entry.key))
+    return Stored(entry.key, result.error.code if result.error else None, line)
