@@ -84,6 +84,13 @@ def test_an_unreadable_label_is_named(tmp_path, name, content, message):
         read_labels(write(tmp_path / name, content))
 
 
+def test_a_row_with_no_times_is_an_absent_event_only_where_that_is_allowed(tmp_path):
+    path = write(tmp_path / "l.csv", "video,query,start_seconds,end_seconds\na,x,0,2\na,y,,")
+    assert [label.windows for label in read_labels(path, allow_absent=True)] == [[(0, 2)], []]
+    with pytest.raises(LabelError, match="row 2"):
+        read_labels(path)
+
+
 def test_predictions_are_paired_by_content_and_a_missing_one_scores_nothing(tmp_path):
     labels = "video,query,start_seconds,end_seconds,kind\n"
     labels += "a,x,0,10,simple\nb,x,0,10,simple\nc,y,0,10,complex"

@@ -24,7 +24,8 @@ class LabelError(InputError):
     code = "invalid_labels"
 
 
-def read_labels(path: Path) -> list[Label]:
+def read_labels(path: Path, *, allow_absent: bool = False) -> list[Label]:
+    """With `allow_absent`, a row with no times says "this does not happen", and has no windows."""
     suffix = path.suffix.lower()
     start = read_text(path).lstrip().partition("\n")[0] if suffix in {".txt", ".jsonl"} else ""
     if suffix == ".json":
@@ -34,7 +35,7 @@ def read_labels(path: Path) -> list[Label]:
     elif '"relevant_windows"' in start:
         labels = list(_qvhighlights(path))
     else:
-        labels = list(_manifest(path))
+        labels = list(_manifest(path, allow_absent))
     if not labels:
         raise LabelError(f"{path} holds no labels")
     return labels
@@ -90,15 +91,17 @@ def _qvhighlights(path: Path) -> Iterator[Label]:
             yield Label(id, video, entry["query"].strip(), windows, duration, entry)
 
 
-def _manifest(path: Path) -> Iterator[Label]:
+def _manifest(path: Path, allow_absent: bool) -> Iterator[Label]:
     for number, row in enumerate(read_manifest(str(path), str(path)), 1):
         with explained(f"{path}, row {number}"):
             if row.fault:
                 raise ValueError(row.fault)
             columns = {name.strip().lower(): value for name, value in row.extra.items()}
-            window = span([columns["start_seconds"], columns["end_seconds"]])
+            names = "start_seconds", "end_seconds"
+            is_absent = allow_absent and all(columns.get(name) in (None, "") for name in names)
+            windows = [] if is_absent else [span([columns[name] for name in names])]
             duration = seconds(columns.get("duration_seconds") or 0)
-            yield Label(row.id, row.video, row.query, [window], duration, columns)
+            yield Label(row.id, row.video, row.query, windows, duration, columns)
 
 
 def span(times: Any) -> Span:
