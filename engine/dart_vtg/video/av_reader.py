@@ -1,14 +1,13 @@
-"""Decoding with PyAV."""
+"""Decoding with PyAV, for sampling, seeking and playback."""
 
 import bisect
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeAlias
 
 import av
-from av.container import InputContainer
-from av.video import VideoStream
 
 from dart_vtg.errors import VideoError
 from dart_vtg.video.clock import Clock, SampleGrid
@@ -18,77 +17,75 @@ from dart_vtg.video.container import (
     check_length,
     has_index,
     is_picture_format,
+    open_video,
     stated_seconds,
     timestamps_may_jump,
 )
 from dart_vtg.video.messages import ScanEnd, Source
+from dart_vtg.video.picture import Display, Shown
 
 Packet: TypeAlias = "av.Packet[Any]"
+# Whether the frame that is on screen from one timestamp to another is needed.
+IsWanted: TypeAlias = Callable[[int, int], bool]
 
 _REORDER_PACKETS = 17  # H.264 moves a frame by at most 16 places
 # A second thread costs a sixth more work, and only larger frames need its speed.
 _PIXELS_FOR_ONE_THREAD = 1280 * 720
 # Decoding on costs less than seeking back to the start of a typical group of pictures.
 _SEEK_BEYOND_SECONDS = 2.0
+_LEAD_SECONDS = 1  # frames just after a keyframe may depend on the one before it
+_LARGEST_STEP_SECONDS = 5
 
 
 class AvReader:
-    """One pass over a track. `on_progress` is called for each packet read."""
+    """Each call is one pass over the file. `on_progress` is called for each packet read."""
 
-    def __init__(
-        self,
-        container: InputContainer,
-        stream: VideoStream,
-        source: Source,
-        on_progress: Callable[[], None],
-    ) -> None:
-        self._container, self._stream, self._source = container, stream, source
-        self._on_progress = on_progress
-        self._grid = SampleGrid(source.sample_fps)
-        self._clock = Clock(container, stream)
-        self._damaged_packets = 0
-        self._other_tracks_end_seconds = 0.0
-        stream.thread_type = "AUTO"
-        stream.thread_count = 1 if stream.width * stream.height <= _PIXELS_FOR_ONE_THREAD else 2
-        # Only here is it certain that no frame depends on a skipped one and that times are true.
-        self._can_skip = stream.codec_context.name == "h264" and has_index(container)
+    def __init__(self, source: Source, on_progress: Callable[[], None] = lambda: None) -> None:
+        self._source, self._on_progress = source, on_progress
 
     def check_start(self) -> None:
         """Refuses a file whose start shows that it is not a video."""
-        frames = len(list(islice(self._decode(self._packets()), 2)))
-        if frames == 0:
-            raise self._no_frames()
-        if frames == 1 and is_picture_format(self._container):
-            raise VideoError(f"{self._source.name} is a still image, not a video")
+        with self._open():
+            frames = len(list(islice(self._decode(), 2)))
+            if frames == 0:
+                raise self._no_frames()
+            if frames == 1 and is_picture_format(self._container):
+                raise VideoError(f"{self._source.name} is a still image, not a video")
 
-    def samples(self) -> Iterator[tuple[int, av.VideoFrame, list[float]]]:
-        """Each frame that is on screen at a sample, with its timestamp and those samples' times."""
-        clock, held, sampled = self._clock, None, False
-        packets = self._packets()
-        for frame in self._decode(self._skipping_unsampled(packets) if self._can_skip else packets):
-            if (pts := clock.advance(frame.pts, frame.dts, frame.duration)) is None:
-                continue
-            check_length(clock.seconds(pts), self._source)
-            if held and (times := self._grid.between(clock.seconds(held[0]), clock.seconds(pts))):
-                sampled = True
-                yield *held, times
-            held = pts, frame
-        if held is None:
-            raise self._no_frames()
-        check_length(clock.end_seconds, self._source)
-        start_seconds = clock.seconds(held[0])
-        if times := self._grid.between(start_seconds, clock.end_seconds):
-            yield *held, times
-        elif not sampled:  # shorter than half an interval
-            yield *held, [start_seconds]
+    def play(
+        self, start_seconds: float, is_wanted: IsWanted | None = None
+    ) -> Generator[Shown, None, None]:
+        """The first is the frame on screen at that time, or the video's last."""
+        for may_skip in (True, False):
+            with self._open():
+                frames = self._timed(is_wanted)
+                if (held := next(frames, None)) is None:  # it also sets the clock's origin
+                    raise self._no_frames()
+                target_seconds = start_seconds - _LEAD_SECONDS
+                if may_skip and target_seconds > held.start_seconds and self._skip(target_seconds):
+                    frames = self._timed(is_wanted)
+                    if (held := next(frames, None)) is None or held.start_seconds > start_seconds:
+                        continue  # it landed too late
+                for following in frames:
+                    if following.start_seconds > start_seconds:
+                        yield held._replace(end_seconds=following.start_seconds)
+                    held = following
+                check_length(held.end_seconds, self._source)
+                yield held
+                return
+
+    def sampled(self, grid: SampleGrid) -> Iterator[Shown]:
+        """At least the frames that are on screen at a sample."""
+
+        def is_wanted(*edges: int) -> bool:
+            return not self._clock.has_started or grid.has_sample(*map(self._clock.seconds, edges))
+
+        return self.play(0, is_wanted)
 
     def end(self) -> ScanEnd:
-        duration = self._clock.end_seconds
-        stated = stated_seconds(self._container, self._stream)
-        # Where only the whole file states a length, that may be the length of its sound.
-        reached = max(duration, 0 if self._stream.duration else self._other_tracks_end_seconds)
+        duration, stated = self._clock.end_seconds, self.stated_seconds
         warnings = []
-        if stated and stated - reached > TRUNCATION_SECONDS:
+        if stated and stated - max(duration, self._others_end_seconds) > TRUNCATION_SECONDS:
             warnings.append(
                 f"the file is truncated: only {duration:.1f} s of its stated {stated:.1f} s decode"
             )
@@ -96,57 +93,85 @@ class AvReader:
             warnings.append("the file is damaged or truncated: some frames could not be decoded")
         return ScanEnd(duration, warnings)
 
-    def seek(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+    def seek(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame, Display]]:
         """The frames at these rising timestamps, as far as seeking finds them."""
-        assert self._stream.time_base
-        frames: Iterator[av.VideoFrame] = iter(())
-        position, kept = None, set(wanted)
-        for pts in wanted:
-            if position is None or self._is_worth_seeking(position, pts):
-                try:
-                    self._container.seek(self._seek_target(pts), stream=self._stream)
-                except av.FFmpegError:
+        with self._open():
+            # Without an index, a seek lands on any packet and decoding starts at the next keyframe.
+            lead = round(10 / self._tick) if timestamps_may_jump(self._container) else 0
+            position, kept, stamp = None, set(wanted), self._clock.stamp
+            for pts in wanted:
+                if position is None or self._is_worth_seeking(position, pts - lead):
+                    self._seek(pts - lead)
+                    frames = self._decode(lambda start, _: start in kept)
+                for frame in frames:
+                    if (position := stamp(frame)) is None:
+                        return
+                    if position >= pts:
+                        yield pts, frame, self._display
+                        break
+                else:
                     return
-                frames = self._decode(self._skipping_all_but(kept))
-            frame = next((f for f in frames if f.pts is None or f.pts >= pts), None)
-            if frame is None or frame.pts is None:
-                return
-            position = frame.pts
-            yield pts, frame
 
-    def _seek_target(self, pts: int) -> int:
-        """Without an index, a seek lands on any packet and decoding starts at the next keyframe."""
-        assert self._stream.time_base
-        if timestamps_may_jump(self._container):
-            return pts - round(10 / self._stream.time_base)
-        return pts
+    @contextmanager
+    def _open(self) -> Iterator[None]:
+        with open_video(self._source) as (container, stream):
+            self._container, self._stream = container, stream
+            self._clock, self._display = Clock(container, stream), Display(stream)
+            self._tick = float(stream.time_base or 1)
+            self.stated_seconds = stated_seconds(container, stream)
+            self._damaged_packets, self._others_end_seconds = 0, 0.0
+            self._unread, self._is_steady = self._demux(), True
+            self._waiting: deque[Packet] = deque()  # read, and not yet decoded
+            stream.thread_type = "AUTO"
+            stream.thread_count = 1 if stream.width * stream.height <= _PIXELS_FOR_ONE_THREAD else 2
+            # Only here is it certain that no frame depends on a dropped one, and times are true.
+            self._can_drop = stream.codec_context.name == "h264" and has_index(container)
+            yield
+
+    def _skip(self, seconds: float) -> bool:
+        """Goes on from the last keyframe before that time. False if nothing was passed over."""
+        target, waiting = self._clock.pts(seconds), self._waiting
+        if has_skipped := has_index(self._container):
+            self._seek(target)
+            waiting.extend(islice(self._unread, 1))
+        else:  # times may jump unseen, so packets are read, and only decoding mends a jump
+            for packet in self._unread:
+                waiting.append(packet)
+                if not self._is_steady or (self._clock.stamp(packet) or 0) > target:
+                    break
+                if packet.is_keyframe:
+                    waiting.clear()
+                    waiting.append(packet)
+                    has_skipped = True
+        if has_skipped and waiting:
+            self._stream.codec_context.flush_buffers()
+            self._clock.skip_to(self._clock.stamp(waiting[0]) or 0)
+        return has_skipped
+
+    def _seek(self, pts: int) -> None:
+        self._waiting.clear()
+        self._unread = iter(())
+        with suppress(av.FFmpegError):  # then no frame comes, and the caller reads from the start
+            self._container.seek(pts, stream=self._stream)
+            self._unread = self._demux()
 
     def _is_worth_seeking(self, position: int, pts: int) -> bool:
-        assert self._stream.time_base
         index = self._stream.index_entries
-        if self._can_skip and (entry := index.search_timestamp(pts)) >= 0:
+        if self._can_drop and (entry := index.search_timestamp(pts)) >= 0:
             return bool(index[entry].timestamp > position)  # a keyframe lies between
-        return (self._seek_target(pts) - position) * self._stream.time_base > _SEEK_BEYOND_SECONDS
+        return (pts - position) * self._tick > _SEEK_BEYOND_SECONDS
 
-    def _packets(self) -> Iterator[Packet]:
-        start_seconds = (self._container.start_time or 0) / av.time_base
-        try:
-            for packet in self._container.demux():
-                self._on_progress()
-                if packet.stream is self._stream:
-                    self._damaged_packets += packet.is_corrupt
-                    if packet.size:
-                        yield packet
-                elif packet.pts is not None and packet.time_base:
-                    end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                    self._other_tracks_end_seconds = max(
-                        self._other_tracks_end_seconds, end - start_seconds
-                    )
-        except av.FFmpegError:
-            self._damaged_packets += 1
+    def _timed(self, is_wanted: IsWanted | None) -> Iterator[Shown]:
+        clock = self._clock
+        for frame in self._decode(is_wanted):
+            if (pts := clock.advance(clock.stamp(frame), frame.duration)) is not None:
+                check_length(seconds := clock.seconds(pts), self._source)
+                yield Shown(
+                    pts, seconds, clock.end_seconds, frame, self._display, clock.origin_seconds
+                )
 
-    def _decode(self, packets: Iterator[Packet]) -> Iterator[av.VideoFrame]:
-        for packet in _then_flush(packets):
+    def _decode(self, is_wanted: IsWanted | None = None) -> Iterator[av.VideoFrame]:
+        for packet in self._packets(is_wanted if self._can_drop else None):
             try:
                 frames = self._stream.decode(packet)
             except av.FFmpegError:
@@ -156,39 +181,49 @@ class AvReader:
                 check_frame_size(frame.width, frame.height, self._source)
                 yield frame
 
-    def _skipping_unsampled(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+    def _packets(self, is_wanted: IsWanted | None) -> "Iterator[Packet | None]":
         """Reads ahead to learn how long each frame stays on screen, which packets do not say."""
-        waiting: deque[Packet] = deque()
-        stamps: list[int] = []
-        for packet in packets:
+        waiting, decoder, stamps = self._waiting, self._stream.codec_context, list[int]()
+        for packet in self._unread:
             waiting.append(packet)
             bisect.insort(stamps, packet.pts or 0)
-            if len(waiting) > _REORDER_PACKETS:
-                self._allow_skip(not self._may_be_sampled(waiting[0].pts, stamps))
+            while len(waiting) > (_REORDER_PACKETS if is_wanted else 0):
+                if is_wanted:
+                    pts = waiting[0].pts
+                    is_needed = (
+                        pts is None
+                        or pts >= stamps[-1]
+                        or is_wanted(pts, stamps[bisect.bisect(stamps, pts)])
+                    )
+                    decoder.skip_frame = "DEFAULT" if is_needed else "NONREF"
                 yield waiting.popleft()
-                del stamps[: -4 * _REORDER_PACKETS]
-        self._allow_skip(False)
-        yield from waiting
+            del stamps[: -4 * _REORDER_PACKETS]
+        decoder.skip_frame = "DEFAULT"
+        while waiting:
+            yield waiting.popleft()
+        yield None  # drains the decoder
 
-    def _may_be_sampled(self, pts: int | None, stamps: list[int]) -> bool:
-        if pts is None or self._clock.origin_seconds is None or pts >= stamps[-1]:
-            return True
-        following = stamps[bisect.bisect_right(stamps, pts)]
-        return self._grid.has_sample(self._clock.seconds(pts), self._clock.seconds(following))
-
-    def _skipping_all_but(self, kept: set[int]) -> Iterator[Packet]:
-        for packet in self._packets():
-            self._allow_skip(self._can_skip and packet.pts not in kept)
-            yield packet
-
-    def _allow_skip(self, allowed: bool) -> None:
-        """Lets the decoder drop the next packet if no other frame refers to it."""
-        self._stream.codec_context.skip_frame = "NONREF" if allowed else "DEFAULT"
+    def _demux(self) -> Iterator[Packet]:
+        start_seconds, last_dts = (self._container.start_time or 0) / av.time_base, None
+        try:
+            for packet in self._container.demux():
+                self._on_progress()
+                if packet.stream is self._stream:
+                    self._damaged_packets += packet.is_corrupt
+                    if packet.size:
+                        step = (
+                            0 if last_dts is None or packet.dts is None else packet.dts - last_dts
+                        )
+                        self._is_steady &= 0 <= step * self._tick <= _LARGEST_STEP_SECONDS
+                        self._is_steady &= self._clock.stamp(packet) is not None
+                        last_dts = packet.dts
+                        yield packet
+                # Where only the whole file states a length, that may be the length of its sound.
+                elif packet.pts is not None and packet.time_base and not self._stream.duration:
+                    end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                    self._others_end_seconds = max(self._others_end_seconds, end - start_seconds)
+        except av.FFmpegError:
+            self._damaged_packets += 1
 
     def _no_frames(self) -> VideoError:
         return VideoError(f"{self._source.name} has a video track, but no frame of it decodes")
-
-
-def _then_flush(packets: Iterator[Packet]) -> "Iterator[Packet | None]":
-    yield from packets
-    yield None

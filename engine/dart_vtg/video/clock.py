@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.audio import AudioStream
@@ -49,12 +50,23 @@ class Clock:
         self._shift = 0
         self._last: int | None = None
         self._last_ticks = 0
-        self.origin_seconds: float | None = None
+        self._skipped_to: int | None = None
+        self.origin_seconds = 0.0
 
-    def advance(self, stated_pts: int | None, dts: int | None, ticks: int | None) -> int | None:
+    @property
+    def has_started(self) -> bool:
+        return self._last is not None
+
+    def stamp(self, timed: "av.VideoFrame | av.Packet[Any]") -> int | None:
+        return timed.dts if self._by_decode_time else timed.pts
+
+    def advance(self, stamp: int | None, ticks: int | None) -> int | None:
         """The frame's repaired timestamp; None if its time has passed, so a player drops it."""
-        stamp = dts if self._by_decode_time else stated_pts
-        if self._last is None:
+        if self._skipped_to is not None:
+            if stamp is None or stamp < self._skipped_to:
+                return None
+            pts, self._skipped_to = stamp, None
+        elif self._last is None:
             pts = stamp or 0
             self.origin_seconds = self._origin(pts)
         else:
@@ -71,10 +83,13 @@ class Clock:
 
     def skip_to(self, pts: int) -> None:
         """Says that the frames before this timestamp were passed over, and that it is no jump."""
-        self._last, self._last_ticks = pts - 1, 1
+        self._skipped_to = pts
 
     def seconds(self, pts: int) -> float:
-        return pts * self._tick - (self.origin_seconds or 0)
+        return pts * self._tick - self.origin_seconds
+
+    def pts(self, seconds: float) -> int:
+        return round((seconds + self.origin_seconds) / self._tick)
 
     @property
     def end_seconds(self) -> float:

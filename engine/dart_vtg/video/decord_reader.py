@@ -9,8 +9,15 @@ from av.video import VideoStream
 
 from dart_vtg.errors import SettingsError, VideoError, first_line
 from dart_vtg.video.clock import Clock, SampleGrid
-from dart_vtg.video.container import TRUNCATION_SECONDS, check_length, has_index, stated_seconds
+from dart_vtg.video.container import (
+    TRUNCATION_SECONDS,
+    check_length,
+    has_index,
+    open_video,
+    stated_seconds,
+)
 from dart_vtg.video.messages import ScanEnd, Source
+from dart_vtg.video.picture import Display, Shown
 
 
 class DecordReader:
@@ -19,13 +26,7 @@ class DecordReader:
     Its timestamps are frame numbers, and its frames are already rotated.
     """
 
-    def __init__(
-        self,
-        container: InputContainer,
-        stream: VideoStream,
-        source: Source,
-        on_progress: Callable[[], None],
-    ) -> None:
+    def __init__(self, source: Source, on_progress: Callable[[], None]) -> None:
         try:
             import decord
         except ImportError:
@@ -34,9 +35,11 @@ class DecordReader:
             ) from None
         self._source, self._on_progress = source, on_progress
         self._errors = (decord.DECORDError, RuntimeError)
-        if not has_index(container):
-            raise self._refusal("its container has no frame index")
-        self._edges_seconds = self._frame_edges(container, stream)
+        with open_video(source) as (container, stream):
+            if not has_index(container):
+                raise self._refusal("its container has no frame index")
+            self._edges_seconds = self._frame_edges(container, stream)
+            self._display = Display(stream)
         check_length(self._edges_seconds[-1], source)
         try:
             self._reader = decord.VideoReader(source.location, num_threads=2)
@@ -47,25 +50,24 @@ class DecordReader:
         if len(starts) != len(expected) or not np.allclose(starts - starts[0], expected, atol=0.01):
             raise self._refusal("its frame times differ from the container's")
 
-    def samples(self) -> Iterator[tuple[int, av.VideoFrame, list[float]]]:
-        grid, edges = SampleGrid(self._source.sample_fps), self._edges_seconds
+    def sampled(self, grid: SampleGrid) -> Iterator[Shown]:
+        edges = self._edges_seconds.tolist()
         last = len(edges) - 2
         sampled = [n for n in range(last + 1) if grid.has_sample(edges[n], edges[n + 1])]
-        for number, frame in self.seek(sampled or [last]):
-            times = grid.between(edges[number], edges[number + 1])
-            yield number, frame, times or [float(edges[number])]
+        for number, frame, display in self.seek(sampled or [last]):
+            yield Shown(number, edges[number], edges[number + 1], frame, display)
 
     def end(self) -> ScanEnd:
         return ScanEnd(float(self._edges_seconds[-1]), [])
 
-    def seek(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
+    def seek(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame, Display]]:
         for number in wanted:
             self._on_progress()
             try:
                 pixels = self._reader[number].asnumpy()
             except self._errors as error:
                 raise self._refusal(first_line(error)) from None
-            yield number, av.VideoFrame.from_ndarray(pixels, format="rgb24")
+            yield number, av.VideoFrame.from_ndarray(pixels, format="rgb24"), self._display
 
     def _frame_edges(self, container: InputContainer, stream: VideoStream) -> np.ndarray:
         """When each frame appears, and when the last one ends."""
@@ -82,7 +84,7 @@ class DecordReader:
         spans.sort()
         clock = Clock(container, stream)
         for pts, ticks in spans:
-            clock.advance(pts, None, ticks)
+            clock.advance(pts, ticks)
         stated = stated_seconds(container, stream)
         if not spans or not stated or stated - clock.end_seconds > TRUNCATION_SECONDS:
             raise self._refusal("its video track is not as long as it states")

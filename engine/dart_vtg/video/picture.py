@@ -65,6 +65,17 @@ class Display:
         )
 
 
+class Shown(NamedTuple):
+    """A frame and its time on screen."""
+
+    pts: int
+    start_seconds: float
+    end_seconds: float
+    frame: VideoFrame
+    display: Display
+    origin_seconds: float = 0  # the container's time at the start of playback
+
+
 def _scaled(aspect: float, size: FrameSize) -> tuple[int, int]:
     if size.mode == "stretch":
         return size.width, size.height

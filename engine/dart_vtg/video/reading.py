@@ -2,17 +2,17 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import av
 import numpy as np
 
 from dart_vtg.errors import VideoChangedError
 from dart_vtg.video.av_reader import AvReader
-from dart_vtg.video.container import open_file, open_video, stated_seconds
+from dart_vtg.video.clock import SampleGrid
+from dart_vtg.video.container import open_file
 from dart_vtg.video.decord_reader import DecordReader
 from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
-from dart_vtg.video.picture import Display, checksum
+from dart_vtg.video.picture import Display, Shown, checksum
 from dart_vtg.video.thinning import Sampled, thinned
 
 _KEPT_PER_MESSAGE, _FRAMES_PER_MESSAGE = 16, 512
@@ -25,35 +25,34 @@ def _ignore() -> None:
 
 
 def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
-    with open_video(source) as (container, stream):
-        AvReader(container, stream, source, on_progress).check_start()
-        stated = stated_seconds(container, stream)
+    reader = AvReader(source, on_progress)
+    reader.check_start()
     digest = hashlib.sha256()
     with open_file(source) as file:
         while block := file.read(2**22):
             digest.update(block)
             on_progress()
-        return Video(source, digest.hexdigest(), file.tell(), stated)
+        return Video(source, digest.hexdigest(), file.tell(), reader.stated_seconds)
 
 
 def scan(
     source: Source, size: FrameSize, on_progress: OnProgress = _ignore
 ) -> Iterator[Samples | ScanEnd]:
-    with _open(source, on_progress) as (reader, display):
-        rendered = (
-            Sampled(display.render(frame, size), FrameId(pts, checksum(frame)), times)
-            for pts, frame, times in reader.samples()
-        )
-        pixels, rows = [], []
-        for frame, is_kept, position in thinned(rendered, source.min_change):
-            pixels += [frame.pixels] * is_kept
-            rows.append((frame.frame_id, frame.times_seconds, position))
-            if len(pixels) == _KEPT_PER_MESSAGE or len(rows) == _FRAMES_PER_MESSAGE:
-                yield Samples(np.array(pixels, np.uint8), *map(list, zip(*rows, strict=True)))
-                pixels, rows = [], []
-        if rows:
+    reader = _reader(source, on_progress)
+    rendered = (
+        Sampled(one.display.render(one.frame, size), FrameId(one.pts, checksum(one.frame)), times)
+        for one, times in _samples(reader, source)
+    )
+    pixels, rows = [], []
+    for frame, is_kept, position in thinned(rendered, source.min_change):
+        pixels += [frame.pixels] * is_kept
+        rows.append((frame.frame_id, frame.times_seconds, position))
+        if len(pixels) == _KEPT_PER_MESSAGE or len(rows) == _FRAMES_PER_MESSAGE:
             yield Samples(np.array(pixels, np.uint8), *map(list, zip(*rows, strict=True)))
-        yield reader.end()
+            pixels, rows = [], []
+    if rows:
+        yield Samples(np.array(pixels, np.uint8), *map(list, zip(*rows, strict=True)))
+    yield reader.end()
 
 
 def frames_at(
@@ -68,24 +67,31 @@ def frames_at(
             found[pts] = display.render(frame, size)
             del missing[pts]
 
-    with _open(source, on_progress) as (reader, display):
-        for pts, frame in reader.seek(list(missing)):
-            keep(pts, frame, display)
+    reader = _reader(source, on_progress)
+    for sought in reader.seek(list(missing)):
+        keep(*sought)
     if missing:
-        with _open(source, on_progress) as (reader, display):
-            for pts, frame, _ in reader.samples():
-                keep(pts, frame, display)
-                if not missing:
-                    break
+        for one, _ in _samples(reader, source):
+            keep(one.pts, one.frame, one.display)
+            if not missing:
+                break
     if missing:
         raise VideoChangedError.of(source.name)
     return [found[frame_id.pts] for frame_id in frame_ids]
 
 
-@contextmanager
-def _open(
-    source: Source, on_progress: OnProgress
-) -> Iterator[tuple[AvReader | DecordReader, Display]]:
-    with open_video(source) as (container, stream):
-        reader_type = DecordReader if source.decoder == "decord" else AvReader
-        yield reader_type(container, stream, source, on_progress), Display(stream)
+def _reader(source: Source, on_progress: OnProgress) -> AvReader | DecordReader:
+    return (DecordReader if source.decoder == "decord" else AvReader)(source, on_progress)
+
+
+def _samples(
+    reader: AvReader | DecordReader, source: Source
+) -> Iterator[tuple[Shown, list[float]]]:
+    """Each frame that is on screen at a sample, with those samples' times."""
+    grid, has_sampled = SampleGrid(source.sample_fps), False
+    for shown in reader.sampled(grid):
+        if times := grid.between(shown.start_seconds, shown.end_seconds):
+            has_sampled = True
+            yield shown, times
+    if not has_sampled:  # shorter than half an interval
+        yield shown, [shown.start_seconds]

@@ -14,8 +14,8 @@ from dart_launch.exports.sound import SAMPLE_RATE, sound_between, sound_layout
 from dart_vtg.results import Moment
 from dart_vtg.video.av_reader import Packet
 from dart_vtg.video.messages import Source
-from dart_vtg.video.picture import Orientation
-from dart_vtg.video.playback import ROUNDING_SECONDS, Shown, frame_at, frames_from
+from dart_vtg.video.picture import Orientation, Shown
+from dart_vtg.video.playback import ROUNDING_SECONDS, frame_at, frames_from
 from dart_vtg.video.timeline import Span
 
 # Every usual frame rate is a whole number of these.

@@ -67,7 +67,7 @@ def _blocks(
             container.seek(round((from_seconds - _LEAD_SECONDS) * av.time_base))
         clock, resamplers = Clock(container, track), {}
         for packet in container.demux(track):
-            pts = clock.advance(packet.pts, packet.dts, packet.duration)
+            pts = clock.advance(clock.stamp(packet), packet.duration)
             if pts is None or pts * track.time_base < from_seconds:
                 continue
             mending = pts - packet.pts if packet.pts is not None else 0

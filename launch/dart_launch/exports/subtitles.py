@@ -2,7 +2,9 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+
+from pysubs2 import SSAEvent, SSAFile
 
 from dart_launch.exports.cuts import Cut, one_line
 
@@ -10,32 +12,23 @@ from dart_launch.exports.cuts import Cut, one_line
 _LOOK_ALIKES = str.maketrans("<>{}\\", "\u2039\u203a()\u29f5")
 # Some take any line with such a time in it for the start of a cue.
 _TIME_COLON = re.compile(r":(?=\d+[,.]\d)")
+# pysubs2 would read these as styling.
+_REFERENCES = {ord(character): f"&#{ord(character)};" for character in "{}\\"}
 
 
 def srt(cuts: list[Cut]) -> str:
-    return "".join(
-        f"{number}\n{times.replace('.', ',')}\n{_inert(text)}\n\n"
-        for number, (times, text) in enumerate(_cues(cuts), 1)
-    )
+    return _cues(cuts, lambda text: _TIME_COLON.sub("\u2236", text.translate(_LOOK_ALIKES)), "srt")
 
 
 def vtt(cuts: list[Cut]) -> str:
-    cues = (f"{times}\n{html.escape(text, quote=False)}\n\n" for times, text in _cues(cuts))
-    return "WEBVTT\n\n" + "".join(cues)
+    return _cues(cuts, lambda text: html.escape(text, quote=False).translate(_REFERENCES), "vtt")
 
 
-def _inert(text: str) -> str:
-    return _TIME_COLON.sub("\u2236", text.translate(_LOOK_ALIKES))
-
-
-def _cues(cuts: list[Cut]) -> Iterator[tuple[str, str]]:
-    has_several_videos = len({cut.video for cut in cuts}) > 1
+def _cues(cuts: list[Cut], inert: Callable[[str], str], format_name: str) -> str:
+    cues, has_several_videos = SSAFile(), len({cut.video for cut in cuts}) > 1
     for cut in sorted(cuts, key=lambda cut: cut.moment.start_seconds):
         where = f" in {cut.video}" if has_several_videos else ""
-        times = f"{_time(cut.moment.start_seconds)} --> {_time(cut.moment.end_seconds)}"
-        yield times, one_line(f"{cut.query}{where} (score {cut.moment.score:.2f})")
-
-
-def _time(seconds: float) -> str:
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+        text = inert(one_line(f"{cut.query}{where} (score {cut.moment.score:.2f})"))
+        start, end = round(cut.moment.start_seconds * 1000), round(cut.moment.end_seconds * 1000)
+        cues.append(SSAEvent(start, end, text))
+    return cues.to_string(format_name)

@@ -1,5 +1,6 @@
 """Each format is read back by a parser that had no part in writing it."""
 
+import html
 import json
 from fractions import Fraction
 
@@ -38,6 +39,12 @@ def test_subtitles_hold_a_cue_for_each_moment_in_time_order(video, tmp_path, nam
     assert all("an8" in cue.plaintext or name.endswith("VTT") for cue in cues)
     assert all("猫" in cue.plaintext for cue in cues)
     assert "<b>" not in (tmp_path / name).read_text()
+
+
+def test_webvtt_shows_a_querys_braces_and_backslashes(video, tmp_path):
+    query = r"a {\i1}cat{\p1} in C:\new\Nook\home"
+    cues = pysubs2.load(export(tmp_path / "out.vtt", video, query))
+    assert [html.unescape(cue.text).split(" (score")[0] for cue in cues] == [query] * 2
 
 
 def test_csv_is_ranked_and_runs_no_formula(video, tmp_path):
