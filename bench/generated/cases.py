@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL import Image, ImageOps
 
 from dart_launch.corpus.manifest import read_manifest
-from dart_launch.evaluation.label_files import seconds
+from dart_launch.tables.cells import seconds
 from dart_vtg.sample_clip import FPS, HEIGHT, QUERIES, WIDTH, panned, photograph
 from dart_vtg.video.messages import FrameSize
 from dart_vtg.video.names import VIDEO_SUFFIXES

@@ -61,7 +61,8 @@ def test_an_empty_or_reversed_label_scores_nothing(window):
                 }
             ],
         ),
-        ("own.csv", "Video;Query;Start_Seconds;End_Seconds\nAB12;a door opens;1,5;4\n"),
+        ("own.csv", "Video;Query;Start_Seconds;End_Seconds\nAB12;a door opens;1,500;4\n"),
+        ("own.csv", 'video,query,"Start\nseconds",end_seconds\nAB12,a door opens,0:00:01.5,0:04'),
     ],
 )
 def test_each_published_layout_is_read(tmp_path, name, content):
@@ -72,11 +73,15 @@ def test_each_published_layout_is_read(tmp_path, name, content):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.txt", "AB 1 2##x\nAB soon 2##y", "line 2 cannot be read: 'soon' is not a number"),
+        ("a.txt", "AB 1 2##x\nAB soon 2##y", "line 2 cannot be read: 'soon' is not a time"),
         ("a.json", {"AB": {"sentences": ["x"]}}, "video AB has no 'timestamps'"),
         ("a.json", "[1]", "no known layout"),
         ("a.csv", "video,query\nAB,x", "row 1 has no 'start_seconds'"),
-        ("a.csv", "video;query;start_seconds;end_seconds\nAB;x;1;1,234", "thousands or decimals"),
+        (
+            "a.csv",
+            "video\tquery\tstart_seconds\tend_seconds\nAB\tx\t1\t1,234",
+            "thousands or decimals",
+        ),
     ],
 )
 def test_an_unreadable_label_is_named(tmp_path, name, content, message):
@@ -114,6 +119,37 @@ def test_a_video_of_the_same_name_in_another_folder_lends_no_prediction(tmp_path
     predictions = write(tmp_path / "p.jsonl", [result("/shoot/day2/cam.mp4", "x", (0, 5))])
     report = evaluate(write(tmp_path / "labels.csv", labels), predictions=predictions)
     assert (report["miou"], report["failed_videos"]) == (50, ["day1/cam.mp4"])
+
+
+@pytest.mark.parametrize(
+    ("labelled", "predicted"),
+    [
+        (["clip.mp4", "clip.mov"], ["clip.mp4", "clip.mov"]),
+        (["clip.mp4", "clip.mov"], ["/copies/clip.mp4", "/copies/clip.mov.mp4"]),
+        (["cam.mp4", "day2/cam.mp4"], ["cam.mp4", "day2\\cam.mp4"]),
+        (["v_a.mp4", "a.mp4"], ["v_a.mp4", "a.mp4"]),
+        (["caf\u00e9", "b.avi"], ["cafe\u0301.mp4", "b.mp4"]),
+    ],
+)
+def test_the_closest_name_is_paired_whatever_the_rows_order(tmp_path, labelled, predicted):
+    rows = "video,query,start_seconds,end_seconds\n{},x,0,5\n{},x,10,15".format(*labelled)
+    first = result(predicted[0], "x", (0, 5)) | {"id": "2"}
+    second = result(predicted[1], "x", (10, 15))
+    labels, path = write(tmp_path / "labels.csv", rows), tmp_path / "p.jsonl"
+    assert evaluate(labels, predictions=write(path, [second, first]))["miou"] == 100
+    assert evaluate(labels, predictions=write(path, [second]))["failed_videos"] == labelled[:1]
+
+
+def test_labels_that_nothing_can_match_are_named(tmp_path):
+    labels = write(tmp_path / "l.txt", "a 9 1##w\na -1 -1##x\na 3000 4000##y\na 0 25##z")
+    predictions = write(tmp_path / "p.jsonl", [result("a", query, (0, 5)) for query in "wxyz"])
+    done = run("evaluate", labels, "--predictions", predictions, "--json")
+    assert json.loads(done.stdout)["impossible_labels"] == [
+        "label 1 (a, 9 to 1 s) does not end after it starts",
+        "label 2 (a, -1 to -1 s) has a negative time",
+        "label 3 (a, 3000 to 4000 s) starts after the video's end at 20 s",
+    ]
+    assert "3 of the labels cannot be matched" in done.stderr
 
 
 def test_the_engine_is_run_on_the_videos_and_its_predictions_score_the_same_again(tmp_path, tiny):

@@ -51,6 +51,4 @@ class Listing(NamedTuple):
 
 def _version(path: Path) -> str | None:
     stamp = Stamp.of(str(path))
-    if not stamp or not stamp.is_settled:
-        return None
-    return f"{stamp.size}-{stamp.modified_ns}-{stamp.changed_ns}"  # the same after a remount
+    return stamp.version if stamp and stamp.is_settled else None

@@ -22,12 +22,21 @@ class Stamp(NamedTuple):
     changed_ns: int  # which, unlike the modification time, no program can set back
 
     @classmethod
+    def read(cls, path: str) -> "Stamp":
+        s = Path(path).stat()
+        return cls(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+
+    @classmethod
     def of(cls, path: str) -> "Stamp | None":
         try:
-            s = Path(path).stat()
+            return cls.read(path)
         except (OSError, ValueError):
             return None
-        return cls(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+
+    @property
+    def version(self) -> str:
+        """What job parts and indexes know a file's content by. It is the same after a remount."""
+        return f"{self.size}-{self.modified_ns}-{self.changed_ns}"
 
     @property
     def is_settled(self) -> bool:

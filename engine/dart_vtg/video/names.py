@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from pathlib import PurePath
 
 VIDEO_SUFFIXES = {
@@ -14,6 +15,11 @@ def is_video_name(relative_path: PurePath) -> bool:
     """Hidden files and folders are left out."""
     is_hidden = any(part.startswith(".") for part in relative_path.parts)
     return relative_path.suffix.lower() in VIDEO_SUFFIXES and not is_hidden
+
+
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which macOS often stores as two characters."""
+    return unicodedata.normalize("NFC", text)
 
 
 def printable(text: str) -> str:

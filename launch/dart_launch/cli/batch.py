@@ -22,7 +22,7 @@ def batch(
         str,
         typer.Argument(
             metavar="MANIFEST",
-            help="CSV, TSV, JSON Lines or Parquet with columns video and query; or a folder.",
+            help="CSV, TSV, .xlsx, JSON Lines or Parquet, with video and query; or a folder.",
         ),
     ],
     out: Annotated[str, _option("--out", "FILE", "The results: .jsonl, .csv or .parquet.")],

@@ -75,6 +75,12 @@ def evaluate(
         warn_of_failed_videos(summary, report["failed_videos"], ", which --json lists")
         for code, example in report["causes"].items():
             say("warning", f"{code}, such as: {example}")
+        if impossible := report["impossible_labels"]:
+            say(
+                "warning",
+                f"{len(impossible):,} of the labels cannot be matched and lower the scores, "
+                f"such as: {impossible[0]}",
+            )
         if as_json:
             print(json.dumps(report), file=output)
         else:

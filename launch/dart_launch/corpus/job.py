@@ -9,14 +9,14 @@ from itertools import islice
 from typing import Any
 
 from dart_launch.corpus import storage
-from dart_launch.corpus.errors import StorageError
+from dart_launch.corpus.errors import OutputError, StorageError
 from dart_launch.corpus.failure_watch import check_failures
 from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.manifest import read_folder, read_manifest
 from dart_launch.corpus.options import JobOptions
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Worklist
-from dart_launch.corpus.writers import Record, writer_for
+from dart_launch.tables.writing import WRITERS, Result
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import locate
 
@@ -36,7 +36,8 @@ def ground_corpus(
     own = {f.name: options.pop(f.name) for f in fields(JobOptions) if f.name in options}
     job, settings = JobOptions(**own), Settings.resolve(settings, **options)
     name, out_name = os.fspath(manifest), os.fspath(out)
-    write = writer_for(out_name)
+    if not (write := WRITERS.get(storage.suffix(out_name))):
+        raise OutputError(f"{out_name} has no known format; end --out in .jsonl, .csv or .parquet")
     ledger = Ledger(locate(out_name), out_name)
     ledger.check_output()
     with _scratch_worklist() as worklist:
@@ -79,7 +80,7 @@ def _read_input(name: str, worklist: Worklist, settings: Settings, job: JobOptio
     return summary
 
 
-def _counted(records: Iterator[Record], summary: Summary) -> Iterator[Record]:
+def _counted(records: Iterator[Result], summary: Summary) -> Iterator[Result]:
     summary.failures.clear()
     for record in records:
         summary.count(record)

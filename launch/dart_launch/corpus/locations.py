@@ -1,11 +1,16 @@
 """Finds the file that a manifest's cell names."""
 
+import os
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from dart_launch.corpus import storage
 from dart_vtg.errors import GroundingError, VideoError, VideoNotFoundError, first_line
-from dart_vtg.video.names import printable
+from dart_vtg.video.names import composed, printable
 
 
 class Located(NamedTuple):
@@ -15,7 +20,7 @@ class Located(NamedTuple):
 
 def find_video(written: str, base: str) -> Located | GroundingError:
     candidates = _candidates(written, base)
-    for location in candidates:
+    for location in chain.from_iterable(map(_spellings, candidates)):
         try:
             return Located(location, storage.version(location))
         except (FileNotFoundError, NotADirectoryError):
@@ -43,3 +48,27 @@ def _join(base: str, path: str) -> str:
     if storage.is_remote(base):
         return f"{base.rstrip('/')}/{path.removeprefix('./')}"
     return str(Path.home() / path[2:] if path.startswith("~/") else Path(base, path))
+
+
+def _spellings(location: str) -> Iterator[str]:
+    """The name, and then those that differ from it only by Unicode normalisation."""
+    yield location
+    if location.isascii():
+        return
+    if storage.is_remote(location):
+        yield from {composed(location), unicodedata.normalize("NFD", location)} - {location}
+        return
+    path = Path()
+    for part in Path(location).parts:
+        if not os.path.lexists(path / part):
+            try:
+                part = _names_in(path, path.stat().st_mtime_ns)[composed(part)]
+            except (OSError, KeyError):
+                return
+        path /= part
+    yield str(path)
+
+
+@lru_cache(256)
+def _names_in(folder: Path, _modified_ns: int) -> dict[str, str]:
+    return {composed(path.name): path.name for path in folder.iterdir() if not path.name.isascii()}

@@ -1,16 +1,19 @@
-"""Files on this machine or in object storage, through fsspec."""
+"""Files on this machine, on a web server, or in object storage through fsspec."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
 import fsspec
 
+from dart_launch.corpus import web
 from dart_launch.corpus.errors import StorageError
 from dart_vtg.errors import GroundingError, SettingsError, first_line
 from dart_vtg.runtime import atomic
+from dart_vtg.video.catalogue import Stamp
 
 
 def is_remote(location: str) -> bool:
@@ -39,25 +42,43 @@ def parent(location: str) -> str:
     return location.rpartition("/")[0] if is_remote(location) else str(Path(location).parent)
 
 
+def suffix(location: str) -> str:
+    path = location.partition("?")[0] if web.is_address(location) else location
+    return PurePosixPath(path).suffix.lower()
+
+
 def version(location: str) -> str:
     """Changes whenever the file's content does, and costs no reading of it."""
     if not is_remote(location):
-        status = Path(location).stat()
-        return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return Stamp.read(location).version
+    if web.is_address(location):
+        return web.version(location)
     info = file_system(location).info(location)
     marks = ("size", "ETag", "etag", "Last-Modified", "mtime", "created")
     return "-".join(str(info[mark]) for mark in marks if mark in info)
 
 
-def reading(location: str) -> BinaryIO:
-    if is_remote(location):
-        return file_system(location).open(location)
-    return Path(location).open("rb")
+@contextmanager
+def reading(location: str) -> Iterator[BinaryIO]:
+    """A file that can seek."""
+    if web.is_address(location):
+        with tempfile.TemporaryFile() as copy:
+            web.download(location, copy)
+            copy.seek(0)
+            yield copy
+    else:
+        opener = file_system(location).open if is_remote(location) else open
+        with opener(location, "rb") as file:
+            yield file
 
 
 def download(location: str, target: Path) -> None:
-    with reading(location) as remote, target.open("wb") as local:
-        shutil.copyfileobj(remote, local, 2**23)
+    with target.open("wb") as local:
+        if web.is_address(location):
+            web.download(location, local)
+        else:
+            with reading(location) as remote:
+                shutil.copyfileobj(remote, local, 2**23)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from dart_launch.corpus import storage
 from dart_launch.corpus.errors import ManifestError, RowError
 from dart_launch.corpus.locations import find_video
 from dart_launch.corpus.manifest import Row
+from dart_launch.corpus.row_options import options_of
 from dart_vtg import Grounding, GroundingError, Settings
 from dart_vtg.errors import LimitError
 from dart_vtg.query import check_query
@@ -28,7 +29,7 @@ _VIDEOS_PER_LOOKUP = 1024
 # Paths are stored as bytes, since a file's name need not be UTF-8.
 _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;
-CREATE TABLE rows (position INTEGER PRIMARY KEY, id, video, query, extra, fault);
+CREATE TABLE rows (position INTEGER PRIMARY KEY, id, video, query, options, extra, fault);
 CREATE TABLE videos (video PRIMARY KEY, location, version, fault) WITHOUT ROWID;
 CREATE TABLE keys (position INTEGER PRIMARY KEY, key);
 CREATE TABLE results (key UNIQUE, code, line);
@@ -42,6 +43,7 @@ class Entry(NamedTuple):
     id: str  # of the first row that asks it
     query: str
     rows: int
+    options: dict[str, Any]  # the settings that its row gives
 
 
 class Task(NamedTuple):
@@ -69,7 +71,7 @@ class Worklist:
     def add_rows(self, rows: Iterable[Row], name: str, settings: Settings) -> int:
         cells = (self._cells(row, settings) for row in rows)
         count = self._db.executemany(
-            "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?)", cells
+            "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", cells
         ).rowcount
         if count < 1:
             raise ManifestError(f"{name} has no rows or videos")
@@ -121,14 +123,14 @@ class Worklist:
         """Finds the rows with no result for these settings and this file, and counts them."""
         self._db.create_function("digest", -1, _digest, deterministic=True)
         self._db.execute(
-            "INSERT INTO keys SELECT position, digest(?, location, version, query) "
+            "INSERT INTO keys SELECT position, digest(?, location, version, query, options) "
             "FROM rows JOIN videos USING (video) WHERE rows.fault IS NULL",
             [fingerprint],
         )
         # Limits are no part of a key, so that raising one redoes only the rows that it refused.
         self._db.execute(
             "CREATE TABLE pending AS "
-            "SELECT location, key, id, query, count(*) AS rows, min(position) "
+            "SELECT location, key, id, query, options, count(*) AS rows, min(position) "
             "FROM keys JOIN rows USING (position) JOIN videos USING (video) "
             "LEFT JOIN results USING (key) "
             "WHERE results.key IS NULL OR code = ? OR (? AND code IS NOT NULL) GROUP BY key",
@@ -145,10 +147,13 @@ class Worklist:
     def tasks(self) -> Iterator[Task]:
         """Videos come shuffled, so that early failures and speed speak for the whole corpus."""
         pending = self._db.execute(
-            "SELECT location, key, id, query, rows FROM pending ORDER BY digest(location)"
+            "SELECT location, key, id, query, rows, options FROM pending ORDER BY digest(location)"
         )
         for location, rows in groupby(pending, itemgetter(0)):
-            entries = (Entry(*row[1:]) for row in rows)
+            entries = (
+                Entry(key, id, query, count, json.loads(options or "{}"))
+                for _, key, id, query, count, options in rows
+            )
             while group := list(islice(entries, _QUERIES_PER_TASK)):
                 yield Task(_decode(location), group)
 
@@ -168,15 +173,17 @@ class Worklist:
         for column, value in row.extra.items():
             is_huge = type(value) is int and abs(value) > 2**53  # no number type is sure to hold it
             self.extra_samples.setdefault(column, {})[object if is_huge else type(value)] = value
+        fault = options = None
         try:
             if row.fault:
                 raise RowError(row.fault)
             check_query(row.query, settings)
-            fault = None
+            if own := options_of(row, settings):
+                options = json.dumps(own, sort_keys=True)
         except GroundingError as error:
             fault = _fault(error)
         extra = pickle.dumps(row.extra) if row.extra else None
-        return printable(row.id), _encode(row.video), printable(row.query), extra, fault
+        return printable(row.id), _encode(row.video), printable(row.query), options, extra, fault
 
     def _number(self, sql: str) -> int:
         return self._db.execute(sql).fetchone()[0]
@@ -186,8 +193,9 @@ def _fault(error: GroundingError) -> str:
     return Grounding.failed("", "", "", error).model_dump_json()
 
 
-def _digest(*parts: str | bytes) -> str:
-    texts = [_decode(part) if isinstance(part, bytes) else part for part in parts]
+def _digest(*parts: str | bytes | None) -> str:
+    """None counts for nothing, so a row with no options has the key that stored parts hold."""
+    texts = [_decode(p) if isinstance(p, bytes) else p for p in parts if p is not None]
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:32]
 
 

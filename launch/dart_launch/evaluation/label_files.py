@@ -3,19 +3,23 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dart_launch.corpus.manifest import read_manifest
 from dart_launch.evaluation.published import CHARADES, TEST_SET_SIZES
+from dart_launch.tables.cells import seconds, text_of
+from dart_launch.tables.records import plain
+from dart_launch.tables.text import NOT_TEXT, as_text
 from dart_vtg.errors import InputError
 from dart_vtg.evaluation.scoring import Label
 from dart_vtg.video.timeline import Span
 
+_TIMES = "start_seconds", "end_seconds"
 _CHARADES_LINE = re.compile(r"(\S+)\s+(\S+)\s+(\S+?)\s*##(.*)")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 class LabelError(InputError):
@@ -48,6 +52,20 @@ def published_set(path: Path, labels: list[Label]) -> str | None:
         return next((name for name, size in sizes if size == len(labels)), None)
     is_charades = path.suffix.lower() == ".txt" and not labels[0].columns
     return CHARADES if is_charades and len(labels) <= TEST_SET_SIZES[CHARADES] else None
+
+
+def impossible_times(label: Label, duration_seconds: float | None = None) -> str | None:
+    """Why no answer can match the label. It is not refused: published sets hold such."""
+    length = label.duration_seconds or duration_seconds or math.inf
+    for start, end in label.windows:
+        for is_so, fault in [
+            (min(start, end) < 0, "has a negative time"),
+            (end <= start, "does not end after it starts"),
+            (start >= length, f"starts after the video's end at {length:g} s"),
+        ]:
+            if is_so:
+                return f"label {label.id} ({label.video}, {start:g} to {end:g} s) {fault}"
+    return None
 
 
 def read_durations(path: Path) -> dict[str, float]:
@@ -96,37 +114,33 @@ def _manifest(path: Path, allow_absent: bool) -> Iterator[Label]:
         with explained(f"{path}, row {number}"):
             if row.fault:
                 raise ValueError(row.fault)
-            columns = {name.strip().lower(): value for name, value in row.extra.items()}
-            names = "start_seconds", "end_seconds"
-            is_absent = allow_absent and all(columns.get(name) in (None, "") for name in names)
-            windows = [] if is_absent else [span([columns[name] for name in names])]
-            duration = seconds(columns.get("duration_seconds") or 0)
+            columns = {plain(name): value for name, value in row.extra.items()}
+            if twice := _repeated_time(row.extra):
+                raise ValueError(f'two columns are named "{twice}"; rename one')
+            in_seconds = partial(seconds, decimal_comma=row.decimal_comma)
+            is_absent = allow_absent and not any(text_of(columns.get(name)) for name in _TIMES)
+            windows = [] if is_absent else [Span(*(in_seconds(columns[name]) for name in _TIMES))]
+            duration = in_seconds(text_of(columns.get("duration_seconds")) or 0)
             yield Label(row.id, row.video, row.query, windows, duration, columns)
+
+
+def _repeated_time(columns: Iterable[str]) -> str | None:
+    names = list(map(plain, columns))
+    return next((name for name in _TIMES if names.count(name) > 1), None)
 
 
 def span(times: Any) -> Span:
     return Span(seconds(times[0]), seconds(times[1]))
 
 
-def seconds(value: Any) -> float:
-    text = str(value).strip()
-    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        raise ValueError(f"the comma in {text} may mark thousands or decimals; write a point")
-    try:
-        if math.isfinite(number := float(text.replace(",", "."))):
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"{text!r} is not a number of seconds")
-
-
 def read_text(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig")
+        with path.open("rb") as file:
+            return as_text(file).read()
     except OSError as error:
         raise LabelError(f"{path} cannot be read: {error.strerror}") from None
     except UnicodeError:
-        raise LabelError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise LabelError(f"{path} {NOT_TEXT}") from None
 
 
 def lines_of(path: Path) -> Iterator[tuple[str, str]]:

@@ -3,12 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from dart_launch.evaluation.label_files import LabelError, explained, lines_of, seconds, span
+from dart_launch.evaluation.label_files import LabelError, explained, lines_of, span
+from dart_launch.evaluation.video_names import Likeness, VideoNames
+from dart_launch.tables.cells import seconds, text_of
 from dart_vtg.evaluation.scoring import Label, Prediction
-from dart_vtg.video.names import VIDEO_SUFFIXES
+from dart_vtg.video.names import composed
 
 
 class _Entry(NamedTuple):
@@ -20,42 +23,47 @@ class _Entry(NamedTuple):
 
 def read_predictions(path: Path, labels: Sequence[Label]) -> list[Prediction]:
     """By video and query, and by id where those repeat or are left out. None gives no moments."""
-    by_id, by_content = {}, defaultdict(list)
+    asked: dict[str, set[str]] = defaultdict(set)  # under "", every video
+    for label in labels:
+        for query in ("", _words(label.query)):
+            asked[query].add(label.video)
+    names_for = cache(lambda query: VideoNames(asked[query]))
+    by_content: dict[tuple[str, str], list[tuple[Likeness, _Entry]]] = defaultdict(list)
+    by_id: dict[tuple[str, str, str], Prediction] = {}
     for where, line in lines_of(path):
         with explained(where):
-            record = json.loads(line)
-            entry = _Entry(
-                str(record.get("id", record.get("qid"))),
-                record.get("video") or record.get("vid") or "",
-                record.get("query", "").strip(),
-                _prediction(record),
-            )
-            by_content[video_id(entry.video), entry.query].append(entry)
-            if not (entry.video and entry.query):
-                by_id[entry.id] = entry
+            entry = _entry(json.loads(line))
+        # It answers only the labels closest to it, so clip.mp4 never stands in for clip.mov.
+        likeness, videos = names_for(entry.query).closest(entry.video)
+        for video in videos if entry.video else [""]:
+            if video and entry.query:
+                by_content[video, entry.query].append((likeness, entry))
+            else:
+                by_id[entry.id, video, entry.query] = entry.prediction
 
     def find(label: Label) -> Prediction:
-        alike = by_content.get((video_id(label.video), label.query), [])
-        entries = [entry for entry in alike if _may_be_one_file(entry.video, label.video)]
-        entry = next((e for e in entries if e.id == label.id), by_id.get(label.id))
-        if not entry and len({e.video for e in entries}) > 1:
+        query = _words(label.query)
+        if not (alike := by_content.get((label.video, query))):
+            keys = (label.id, label.video, ""), (label.id, "", query), (label.id, "", "")
+            return next((by_id[key] for key in keys if key in by_id), Prediction([]))
+        best = max(likeness for likeness, _ in alike)
+        entries = [entry for likeness, entry in alike if likeness == best]
+        entries = [entry for entry in entries if entry.id == label.id] or entries
+        if len({entry.video for entry in entries}) > 1:
             raise LabelError(f"{path} has predictions for several files that may be {label.video}")
-        entry = entry or next(iter(entries), None)
-        return entry.prediction if entry else Prediction([])
+        return entries[0].prediction
 
     return list(map(find, labels))
 
 
-def _may_be_one_file(first: str, second: str) -> bool:
-    """Their folders agree as far as both name them."""
-    folders = (reversed(PureWindowsPath(name).parent.parts) for name in (first, second))
-    return all(one == other for one, other in zip(*folders, strict=False))
+def _entry(record: dict[str, Any]) -> _Entry:
+    id, video = record.get("id", record.get("qid")), record.get("video") or record.get("vid")
+    query = _words(text_of(record.get("query")))
+    return _Entry(text_of(id), text_of(video), query, _prediction(record))
 
 
-def video_id(name: str) -> str:
-    """Label files give bare ids. ActivityNet's start with `v_`, which its files' names may lack."""
-    path = PureWindowsPath(name)
-    return (path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name).removeprefix("v_")
+def _words(query: str) -> str:
+    return " ".join(composed(query).split())
 
 
 def _prediction(record: dict[str, Any]) -> Prediction:

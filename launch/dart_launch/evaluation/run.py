@@ -9,6 +9,7 @@ from typing import Any
 from dart_launch.corpus import ground_corpus
 from dart_launch.evaluation.label_files import (
     LabelError,
+    impossible_times,
     published_set,
     read_durations,
     read_labels,
@@ -16,6 +17,7 @@ from dart_launch.evaluation.label_files import (
 from dart_launch.evaluation.prediction_files import read_predictions
 from dart_launch.evaluation.published import paper_rows
 from dart_launch.evaluation.videos import shifted, with_files, with_prefixes
+from dart_launch.tables.records import plain
 from dart_vtg.errors import SettingsError
 from dart_vtg.evaluation.scoring import Label, Prediction, score
 from dart_vtg.settings import Settings
@@ -41,7 +43,7 @@ def evaluate(
     if out and (predictions or Path(out).suffix.lower() != ".jsonl"):
         raise SettingsError("--out keeps the predictions of a run with --videos, in a .jsonl file")
     labels = read_labels(Path(annotations))
-    split_by = split_by and split_by.lower()
+    split_by = split_by and plain(split_by)
     if split_by and not any(split_by in label.columns for label in labels):
         raise LabelError(f'{annotations} has no column "{split_by}" to split by')
     if durations:
@@ -50,7 +52,7 @@ def evaluate(
             label._replace(duration_seconds=known.get(label.video, label.duration_seconds))
             for label in labels
         ]
-    labels = shifted(labels, prepend_seconds)
+    written, labels = labels, shifted(labels, prepend_seconds)
     if videos is not None:
         settings = settings or Settings.load()
         found = _predict(labels, os.fspath(videos), prepend_seconds, out, settings, options)
@@ -58,10 +60,12 @@ def evaluate(
         found = read_predictions(Path(predictions), labels)
     failed = (label.video for label, own in zip(labels, found, strict=True) if not own.moments)
     causes = dict(prediction.failure for prediction in reversed(found) if prediction.failure)
+    lengths = (one.duration_seconds and one.duration_seconds - prepend_seconds for one in found)
     return score(labels, found, split_by) | {
         "paper": paper_rows(published_set(Path(annotations), labels), prepend_seconds),
         "failed_videos": sorted(set(failed)),
         "causes": causes,
+        "impossible_labels": list(filter(None, map(impossible_times, written, lengths))),
     }
 
 

@@ -14,11 +14,12 @@ import av
 from dart_launch.corpus import storage
 from dart_launch.corpus.manifest import list_videos
 from dart_launch.evaluation.label_files import LabelError
-from dart_launch.evaluation.prediction_files import video_id
+from dart_launch.evaluation.video_names import video_id
 from dart_vtg.errors import GroundingError, InputError, SettingsError
 from dart_vtg.evaluation.scoring import Label
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import FrameSize, Pixels, locate
+from dart_vtg.video.names import composed
 from dart_vtg.video.playback import frame_at, pictures, source_of
 from dart_vtg.video.timeline import Span
 from dart_vtg.video.writing import write_pictures
@@ -28,16 +29,20 @@ _LONGEST_PREFIX_SECONDS = 3600
 
 
 def with_files(labels: list[Label], videos: str) -> list[Label]:
-    """Each bare id becomes its file's path under `videos`."""
-    files = defaultdict(list)
-    for path in list_videos(locate(videos), videos):
-        files[video_id(path)].append(path)
+    """Each bare id, and each name in another spelling, becomes its file's path under `videos`."""
+    paths = set(list_videos(locate(videos), videos))
+    by_spelling = {composed(path): path for path in paths}
+    by_id = defaultdict(list)
+    for path in sorted(paths):
+        by_id[video_id(path)].append(path)
 
     def file_of(video: str) -> str:
-        is_bare_id = video_id(video) == video.removeprefix("v_")
-        if len(matches := files[video_id(video)] if is_bare_id else []) > 1:
+        if video in paths:
+            return video
+        spelling = composed(video).replace("\\", "/")
+        if len(matches := by_id[spelling.removeprefix("v_")]) > 1:
             raise LabelError(f"{videos} holds {' and '.join(matches)} for {video}; keep one")
-        return matches[0] if matches else video
+        return matches[0] if matches else by_spelling.get(spelling, video)
 
     return [label._replace(video=file_of(label.video)) for label in labels]
 
@@ -77,11 +82,12 @@ def with_prefixes(
             seconds,
             *((str(files[n]), storage.version(str(files[n]))) for n in (name, other)),
         ]
-        # With the label's own folders, by which predictions are paired with it.
+        # With the label's own folders and extension, by which predictions are paired with it.
         folders = [
             part for part in Path(name).parent.parts if part not in {"..", Path(name).anchor}
         ]
-        path = Path(folder.absolute(), _digest(recipe), *folders, f"{Path(name).stem}.mp4")
+        file = f"{Path(name).name.removesuffix('.mp4')}.mp4"
+        path = Path(folder.absolute(), _digest(recipe), *folders, file)
         if not path.exists():
             front = islice(_looped(files[other], sizes[name]), round(seconds * _FPS))
             own = pictures(source_of(str(files[name])), 0, sizes[name], _FPS)

@@ -3,8 +3,8 @@
 import csv
 import io
 
-from dart_launch.corpus.writers import spreadsheet_text
 from dart_launch.exports.cuts import Cut
+from dart_launch.tables.writing import spreadsheet_text
 
 # With a BOM, without which Excel reads UTF-8 as a local code page.
 _HEADER = "\ufeffvideo,query,rank,start_seconds,end_seconds,score\r\n"

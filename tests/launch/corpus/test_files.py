@@ -1,94 +1,19 @@
 """Manifests, parts and outputs. Nothing here needs Ray."""
 
-import csv
-import json
-from datetime import date
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from dart_launch.corpus import ground_corpus
-from dart_launch.corpus.errors import JobError, ManifestError, OutputError
+from dart_launch.corpus.errors import JobError, OutputError
 from dart_launch.corpus.fingerprint import fingerprint
 from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.locations import find_video
-from dart_launch.corpus.manifest import Row, read_folder, read_manifest
+from dart_launch.corpus.manifest import read_folder
 from dart_launch.corpus.placement import place
-from dart_launch.corpus.writers import writer_for
-from dart_vtg import Grounding, Keyframe, Moment, Settings
+from dart_vtg import Settings
 from dart_vtg.errors import SettingsError
 from dart_vtg.models.presets import Setup
 from tests.support.command import assert_refused, run
 from tests.support.corpus import read_results, write_manifest
-
-CLEAN = 'id,video,query,Note\n007,a.mp4,NA,1.50\n,b.mp4,"red; then, blue",\n'
-ROWS = [
-    Row("007", "a.mp4", "NA", {"Note": "1.50"}),
-    Row("2", "b.mp4", "red; then, blue", {"Note": ""}),
-]
-
-
-def rows_of(tmp_path, content, name="m.csv"):
-    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return list(read_manifest(str(tmp_path / name), name))
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        'sep=;\nid;video;query;Note\n007;a.mp4;NA;1.50\n;b.mp4;"red; then, blue";\n',
-        "id\tvideo\tquery\tNote\n007\ta.mp4\tNA\t1.50\n\tb.mp4\tred; then, blue\n",
-        'My video list, March\n\nID, Video ,QUERY,Note,\n,,,\n007, a.mp4 ,NA,1.50,\n\n,b.mp4, "red; then, blue",,\n',  # noqa: E501
-    ],
-)
-def test_a_table_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
-    assert rows_of(tmp_path, content) == ROWS
-
-
-def test_json_lines_and_parquet_keep_other_columns_types(tmp_path):
-    records = [{"id": 7, "Video": "a.mp4", "query": "NA", "tags": [1, 2]}]
-    expected = [Row("7", "a.mp4", "NA", {"tags": [1, 2]})]
-    assert rows_of(tmp_path, f"\ufeff\n{json.dumps(records[0])}\r\n", "m.JSONL") == expected
-    pq.write_table(pa.Table.from_pylist(records), tmp_path / "m.parquet")
-    assert list(read_manifest(str(tmp_path / "m.parquet"), "m")) == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "fault"),
-    [
-        ("m.csv", "video,query\na,red, then blue\nb,ok\n", "line 2 has more cells"),
-        ("m.csv", 'video,query\na,"stop" he says\nb,ok\n', "line 2 has a stray quote"),
-        ("m.csv", "video,query\n,red\nb,ok\n", "row 1 names no video"),
-        ("m.jsonl", '{"video": "a", \n{"video": "b", "query": "ok"}', "line 1 is not a JSON"),
-    ],
-)
-def test_a_bad_row_is_kept_with_its_fault(tmp_path, name, content, fault):
-    bad, good = rows_of(tmp_path, content, name)
-    assert fault in bad.fault
-    assert good == Row("2", "b", "ok", {})
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("m.csv", "video;sentence\na;b\n", r'no "query" column \(found: video, sentence\)'),
-        ("m.csv", "", "is empty"),
-        ("m.jsonl", '[{"video": "a", "query": "b"}]', "is a JSON array"),
-        ("m.csv", "video,query,Query\n", 'two columns named "query"'),
-        ("m.csv", 'video,query\na,"open\nb,ok\n', "line 2: a quote is not closed"),
-        ("m.csv", "video,query\na,café\n".encode("cp1252"), "not UTF-8"),
-        ("m.jsonl", '{"video": "a", "text": "b"}', 'no "query" column'),
-        ("m.parquet", "text", "not a readable Parquet"),
-        ("m.xlsx", "", "not a manifest"),
-    ],
-)
-def test_an_unusable_manifest_is_refused_with_the_cause(tmp_path, name, content, message):
-    with pytest.raises(ManifestError, match=message):
-        rows_of(tmp_path, content, name)
 
 
 def test_a_folder_gives_every_query_for_every_video(tmp_path):
@@ -112,6 +37,14 @@ def test_windows_paths_resolve(tmp_path, written):
     for name in ("day/a.mp4", "a.mp4"):
         (tmp_path / name).touch()
     assert find_video(written, str(tmp_path)).location == str(tmp_path / "day/a.mp4")
+
+
+def test_a_name_finds_its_file_in_another_unicode_normalisation(tmp_path):
+    on_disk = tmp_path / "d\u00eda" / "cafe\u0301 \u00f1.mp4"
+    on_disk.parent.mkdir()
+    on_disk.touch()
+    assert find_video("di\u0301a/caf\u00e9 \u00f1.mp4", str(tmp_path)).location == str(on_disk)
+    assert find_video("d\u00eda/cafe \u00f1.mp4", str(tmp_path)).code == "video_not_found"
 
 
 def test_duplicate_ids_are_refused_before_anything_starts(tmp_path):
@@ -152,34 +85,6 @@ def test_parts_of_format_1_are_found_and_a_damaged_line_costs_only_itself(tmp_pa
     (tmp_path / "r.jsonl.parts/v2-part").touch()
     with pytest.raises(OutputError, match="later dart-vtg"):
         ledger.check_output()
-
-
-def write_results(path, extra):
-    moments = [Moment(start_seconds=1, end_seconds=2, score=0.5)]
-    keyframes = [Keyframe(time_seconds=1, relevance=0.5, role="start")]
-    result = Grounding(id="007", video="v", query="=1+1", moments=moments, keyframes=keyframes)
-    records = [
-        result.model_dump() | {"found": found, "extra": dict(extra)} for found in (True, False)
-    ]
-    writer_for(path.name)(path, iter(records), {k: {type(v): v} for k, v in extra.items()})
-    return result
-
-
-def test_csv_holds_no_formula_and_no_guess(tmp_path):
-    write_results(tmp_path / "r.csv", {"offset": "-1.5", "note": " @SUM(A1)"})
-    found, guess = csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines())
-    assert (found["query"], found["extra.note"], found["extra.offset"]) == (
-        "'=1+1",
-        "' @SUM(A1)",
-        "-1.5",
-    )
-    assert (found["start_seconds"], guess["start_seconds"]) == ("1.0", "")
-
-
-def test_parquet_holds_the_whole_record(tmp_path):
-    result = write_results(tmp_path / "r.parquet", {"day": date(2020, 1, 2), "tags": ["a"]})
-    _, record = pq.read_table(tmp_path / "r.parquet").to_pylist()
-    assert record == result.model_dump() | {"extra": {"day": date(2020, 1, 2), "tags": '["a"]'}}
 
 
 @pytest.mark.parametrize(

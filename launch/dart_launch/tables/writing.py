@@ -6,34 +6,27 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from dart_launch.corpus.errors import OutputError
+from dart_vtg.results import Moment
 from dart_vtg.video.names import printable
 
-Record: TypeAlias = dict[str, Any]
+Result: TypeAlias = dict[str, Any]
 # For each of the manifest's other columns, a value of each type that it holds.
 Samples: TypeAlias = dict[str, dict[type, Any]]
-Writer: TypeAlias = Callable[[Path, Iterator[Record], Samples], None]
+Writer: TypeAlias = Callable[[Path, Iterator[Result], Samples], None]
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 _ROWS_PER_GROUP = 8192
 _CSV_COLUMNS = [
-    *("id", "video", "query", "found", "start_seconds", "end_seconds", "score"),
+    *("id", "video", "query", "found", *Moment.model_fields),
     *("duration_seconds", "route", "spectral_entropy", "reasoning", "other_moments", "warnings"),
     *("error_code", "error_message", "format_version"),
 ]
-
-
-def writer_for(name: str) -> Writer:
-    writers = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _csv, ".parquet": _parquet}
-    if writer := writers.get(PurePosixPath(name).suffix.lower()):
-        return writer
-    raise OutputError(f"{name} has no known format; end --out in .jsonl, .csv or .parquet")
 
 
 def spreadsheet_text(value: object) -> object:
@@ -51,12 +44,12 @@ def _json(value: object) -> bytes:
         return json.dumps(value, default=str).encode()
 
 
-def _json_lines(path: Path, records: Iterator[Record], _: Samples) -> None:
+def _json_lines(path: Path, records: Iterator[Result], _: Samples) -> None:
     with path.open("wb") as file:
         file.writelines(_json(record) + b"\n" for record in records)
 
 
-def _csv(path: Path, records: Iterator[Record], extra: Samples) -> None:
+def _csv(path: Path, records: Iterator[Result], extra: Samples) -> None:
     # With a BOM, without which Excel reads UTF-8 as a local code page.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
@@ -72,35 +65,21 @@ def _csv(path: Path, records: Iterator[Record], extra: Samples) -> None:
             )
 
 
-def _parquet(path: Path, records: Iterator[Record], extra: Samples) -> None:
+def _parquet(path: Path, records: Iterator[Result], extra: Samples) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    text, real, flag, whole = pa.string(), pa.float64(), pa.bool_(), pa.int64()
-    moment = pa.struct({"start_seconds": real, "end_seconds": real, "score": real})
-    keyframe = pa.struct(
-        {"time_seconds": real, "relevance": real, "role": text, "is_context": flag}
-    )
-    fields = {
-        **dict.fromkeys(["id", "video", "query"], text),
-        "duration_seconds": real,
-        "found": flag,
-        "moments": pa.list_(moment),
-        "route": text,
-        "spectral_entropy": real,
-        "keyframes": pa.list_(keyframe),
-        "reasoning": text,
-        "warnings": pa.list_(text),
-        "error": pa.struct({"code": text, "message": text}),
-        "usage": pa.struct({"prompt_tokens": whole, "completion_tokens": whole}),
-        "transcript": pa.struct({"prompt": text, "answer": text}),
-        "format_version": whole,
-    }
+    from dart_launch.tables.schema import result_columns
+
+    fields = result_columns()
     # A column of one simple type keeps it. Any other is JSON text.
     as_json = {column for column, samples in extra.items() if not _is_simple(set(samples))}
     if extra:
         fields["extra"] = pa.struct(
-            {c: text if c in as_json else pa.array(s.values()).type for c, s in extra.items()}
+            {
+                c: pa.string() if c in as_json else pa.array(s.values()).type
+                for c, s in extra.items()
+            }
         )
     schema = pa.schema(fields)
     with path.open("wb") as file, ParquetWriter(file, schema, compression="zstd") as writer:
@@ -114,3 +93,10 @@ def _parquet(path: Path, records: Iterator[Record], extra: Samples) -> None:
 def _is_simple(types: set[type]) -> bool:
     simple: list[set[type]] = [{str}, {bool}, {int, float}, {bytes}, {date}, {datetime}]
     return any(types - {type(None)} <= allowed for allowed in simple)
+
+
+WRITERS: dict[str, Writer] = {
+    **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
+    ".csv": _csv,
+    ".parquet": _parquet,
+}
