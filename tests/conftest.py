@@ -27,9 +27,9 @@ def _private_settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_llava(tmp_path_factory):
-    from tests.support.random_models import save_tiny_llava
+    from tests.support.llava_replica import NARROW, save_replica
 
-    return save_tiny_llava(tmp_path_factory.mktemp("llava"), max_shard_size="300KB")
+    return save_replica(tmp_path_factory.mktemp("llava"), NARROW)
 
 
 @pytest.fixture(scope="session")

@@ -22,40 +22,35 @@ from dart_vtg.models.encoder import Encoder
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.video.messages import Frame
 from dart_vtg.video.timeline import Timeline
-from tests.support.random_models import TINY, llava, sentencepiece_tokenizer
+from tests.support.llava_replica import NARROW, REAL, Sizes, config_and_processor
+from tests.support.random_models import TINY, small_tokenizer
 
 QUERIES_PER_VIDEO, KEYFRAMES = 4, 12
 KERNEL = KernelSettings(stop_ratio=0, max_keyframes=KEYFRAMES)
-CLIP_LARGE = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 16}
-CLIP_LARGE |= {"num_hidden_layers": 24, "image_size": 336}
 SMALL = TINY | {"num_hidden_layers": 2}
 
 
 class Scale(NamedTuple):
     siglip: dict
-    clip_vision: dict
     clip_text: dict
-    language: dict
+    llava: Sizes  # CLIP's tower is the same as LLaVA's
     frames: int
     videos: int
     recipe_videos: int
     answer_tokens: tuple[int, int]  # fast, slow
 
 
-# The defaults of transformers' configurations are SigLIP base and Mistral 7B.
+# The defaults of transformers' configurations are SigLIP base.
 FULL = Scale(
     siglip={},
-    clip_vision=CLIP_LARGE,
     clip_text={"hidden_size": 768, "intermediate_size": 3072, "num_attention_heads": 12},
-    language={"vocab_size": 32064},
+    llava=REAL,
     frames=96,
     videos=16,
     recipe_videos=2,
     answer_tokens=(16, 128),
 )
-REHEARSAL = Scale(
-    SMALL, SMALL | {"image_size": 56}, SMALL, SMALL | {"num_key_value_heads": 1}, 16, 2, 1, (2, 4)
-)
+REHEARSAL = Scale(SMALL, SMALL, NARROW, 16, 2, 1, (2, 4))
 
 
 def build(auto_class, config, device):
@@ -64,14 +59,14 @@ def build(auto_class, config, device):
 
 
 def encoders(scale, device):
-    side = scale.clip_vision["image_size"]
+    side = scale.llava.vision["image_size"]
     siglip = hf.SiglipConfig(text_config=scale.siglip, vision_config=scale.siglip)
     clip = hf.CLIPConfig(
-        text_config=scale.clip_text, vision_config=scale.clip_vision | {"patch_size": 14}
+        text_config=scale.clip_text, vision_config=scale.llava.vision | {"patch_size": 14}
     )
     clip_images = hf.CLIPImageProcessor(size={"shortest_edge": side}, crop_size=side)
     return [
-        Encoder(build(hf.AutoModel, config, device), images, sentencepiece_tokenizer(), device, "")
+        Encoder(build(hf.AutoModel, config, device), images, small_tokenizer(), device, "")
         for config, images in [(siglip, hf.SiglipImageProcessor()), (clip, clip_images)]
     ]
 
@@ -133,7 +128,7 @@ async def throughput(run, videos):
 async def measure(scale, device):
     torch.manual_seed(0)
     siglip, clip = encoders(scale, device)
-    config, processor = llava(scale.clip_vision, scale.language)
+    config, processor = config_and_processor(scale.llava, small_tokenizer())
     model, compute = build(hf.AutoModelForImageTextToText, config, device), Compute()
     ours, recipe = (
         Contender(

@@ -131,7 +131,7 @@ def test_a_query_is_just_text(grounder, clip, query):
 
 
 def test_prompts_fit_a_small_context(tiny, clip):
-    wordy = Prompts(frame="Frame {number} at {time} s" + "." * 200)
+    wordy = Prompts(frame="Frame {number} at {time} s" + " word" * 200)
     options = {"prompts": wordy, "selector": lambda _: range(26, 2, -1), "entropy_threshold": 0}
     with Grounder(**tiny, **options) as grounder:
         result = grounder.ground(clip, "a cat")

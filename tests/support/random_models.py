@@ -10,12 +10,6 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 from dart_vtg.judges.paths.prompts import Prompts
 
-# Like LLaVA-1.6's own, it moves every image in front of the text.
-IMAGES_FIRST_TEMPLATE = (
-    "[INST] {% for part in messages[0].content if part.type == 'image' %}<image>\n{% endfor %}"
-    "{% for part in messages[0].content if part.type == 'text' %}{{ part.text }}{% endfor %}"
-    " [/INST]"
-)
 IN_ORDER_TEMPLATE = (
     "User: {% for part in messages[0].content %}"
     "{{ part.text if part.type == 'text' else '<start><image><end>' }}{% endfor %} Assistant:"
@@ -23,8 +17,8 @@ IN_ORDER_TEMPLATE = (
 TINY = {"hidden_size": 128, "intermediate_size": 128, "num_attention_heads": 2}
 
 
-def sentencepiece_tokenizer(**options):
-    """Mistral's kind (a leading-space marker, single digits, byte fallback), on our prompts."""
+def small_tokenizer():
+    """A few hundred tokens of SentencePiece's kind, learnt from our prompts."""
     tokenizer = Tokenizer(models.BPE(byte_fallback=True, unk_token="<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Metaspace(prepend_scheme="first"), pre_tokenizers.Digits(True)]
@@ -55,51 +49,11 @@ def sentencepiece_tokenizer(**options):
         unk_token="<unk>",
         pad_token="<unk>",
         extra_special_tokens={"image_token": "<image>", "video_token": "<video>"},
-        **options,
     )
-
-
-def llava(vision, text):
-    """A LLaVA-1.6 configuration and processor; `vision` and `text` give the sizes."""
-    tokenizer = sentencepiece_tokenizer()
-    side = vision["image_size"]
-    config = hf.LlavaNextConfig(
-        vision_config=hf.CLIPVisionConfig(patch_size=14, **vision),
-        text_config=hf.MistralConfig(
-            **{"vocab_size": len(tokenizer), "sliding_window": None} | text
-        ),
-        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
-        image_grid_pinpoints=[[side, side]],
-    )
-    images = hf.LlavaNextImageProcessor(
-        size={"shortest_edge": side},
-        crop_size={"height": side, "width": side},
-        image_grid_pinpoints=[[side, side]],
-    )
-    processor = hf.LlavaNextProcessor(
-        images,
-        tokenizer,
-        patch_size=14,
-        vision_feature_select_strategy="default",
-        num_additional_image_tokens=1,
-        chat_template=IMAGES_FIRST_TEMPLATE,
-    )
-    return config, processor
-
-
-def save_tiny_llava(folder, **save_options):
-    config, processor = llava(
-        vision=TINY | {"image_size": 56, "num_hidden_layers": 3},
-        # Large weights, so that answers depend clearly on the prompt.
-        text=TINY
-        | {"num_hidden_layers": 2, "num_key_value_heads": 1, "initializer_range": 0.15}
-        | {"max_position_embeddings": 2048},
-    )
-    return _save(folder, hf.LlavaNextForConditionalGeneration, config, processor, **save_options)
 
 
 def save_tiny_clip(folder):
-    tokenizer = sentencepiece_tokenizer()
+    tokenizer = small_tokenizer()
     layers = TINY | {"num_hidden_layers": 1}
     config = hf.CLIPConfig(
         text_config=layers | {"vocab_size": len(tokenizer), "bos_token_id": 1, "eos_token_id": 2},
@@ -112,7 +66,7 @@ def save_tiny_clip(folder):
 
 def save_tiny_qwen(folder):
     """A model that needs pixels, takes any frame size and has positions of its own kind."""
-    tokenizer = sentencepiece_tokenizer()
+    tokenizer = small_tokenizer()
     ids = tokenizer.convert_tokens_to_ids
     config = hf.Qwen2VLConfig(
         text_config=TINY
@@ -134,8 +88,8 @@ def save_tiny_qwen(folder):
     return _save(folder, hf.Qwen2VLForConditionalGeneration, config, processor)
 
 
-def _save(folder, model_class, config, processor, **save_options):
+def _save(folder, model_class, config, processor):
     torch.manual_seed(0)
-    model_class(config).save_pretrained(folder, **save_options)
+    model_class(config).save_pretrained(folder)
     processor.save_pretrained(folder)
     return str(folder)

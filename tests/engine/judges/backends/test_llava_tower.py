@@ -33,11 +33,12 @@ def resave(source, folder, rename):
 
 
 def test_unpooled_frame_is_llavas_own_overview_tile_and_newline(tiny_llava):
-    model = LlavaNextForConditionalGeneration.from_pretrained(tiny_llava)
+    model = LlavaNextForConditionalGeneration.from_pretrained(tiny_llava, dtype="float32")
     chat = Chat.load(Checkpoint.find(tiny_llava), 1)
     inputs = chat.processor.image_processor(noise_frame(chat, 0).pixels, return_tensors="pt")
     [own] = model.get_image_features(**inputs).pooler_output
-    torch.testing.assert_close(embed(tiny_llava, 1), torch.cat([own[:16], own[-1:]]))
+    expected = torch.cat([own[:16], own[-1:]])
+    torch.testing.assert_close(embed(tiny_llava, 1), expected, atol=1e-3, rtol=0)
 
 
 def test_pooling_averages_squares_of_two_by_two(tiny_llava):

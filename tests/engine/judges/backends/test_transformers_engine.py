@@ -84,7 +84,7 @@ async def test_drafting_gives_the_answer_of_plain_generation_in_fewer_passes(
     load_transformers, tiny_llava, window
 ):
     engine, passes = load_transformers(tiny_llava), []
-    plain = AutoModelForImageTextToText.from_pretrained(tiny_llava).eval()
+    plain = AutoModelForImageTextToText.from_pretrained(tiny_llava, dtype="float32").eval()
     for model in (engine._model, plain):
         model.get_decoder().config.sliding_window = window
     engine._model.lm_head.register_forward_hook(lambda *_: passes.append(1))
