@@ -61,37 +61,54 @@ class AvReader:
                 frames = self._timed(is_wanted)
                 if (held := next(frames, None)) is None:  # it also sets the clock's origin
                     raise self._no_frames()
+                self._first_seconds = held.start_seconds
                 target_seconds = start_seconds - _LEAD_SECONDS
                 if may_skip and target_seconds > held.start_seconds and self._skip(target_seconds):
                     frames = self._timed(is_wanted)
                     if (held := next(frames, None)) is None or held.start_seconds > start_seconds:
                         continue  # it landed too late
+                    self._damaged_packets = 0  # what was passed over is no damage
                 for following in frames:
                     if following.start_seconds > start_seconds:
                         yield held._replace(end_seconds=following.start_seconds)
                     held = following
                 check_length(held.end_seconds, self._source)
+                self._has_ended = True
                 yield held
                 return
 
-    def sampled(self, grid: SampleGrid) -> Iterator[Shown]:
+    def sampled(self, grid: SampleGrid, start_seconds: float) -> Iterator[Shown]:
         """At least the frames that are on screen at a sample."""
 
         def is_wanted(*edges: int) -> bool:
             return not self._clock.has_started or grid.has_sample(*map(self._clock.seconds, edges))
 
-        return self.play(0, is_wanted)
+        return self.play(start_seconds, is_wanted)
 
     def end(self) -> ScanEnd:
         duration, stated = self._clock.end_seconds, self.stated_seconds
         warnings = []
-        if stated and stated - max(duration, self._others_end_seconds) > TRUNCATION_SECONDS:
+        if not self._has_ended:
+            duration = max(self._source.to_seconds, self._estimated_seconds())
+        if (
+            self._has_ended
+            and stated
+            and stated - max(duration, self._others_end_seconds) > TRUNCATION_SECONDS
+        ):
             warnings.append(
                 f"the file is truncated: only {duration:.1f} s of its stated {stated:.1f} s decode"
             )
         elif self._damaged_packets:
             warnings.append("the file is damaged or truncated: some frames could not be decoded")
         return ScanEnd(duration, warnings)
+
+    def _estimated_seconds(self) -> float:
+        if self.stated_seconds:
+            return self.stated_seconds + self._first_seconds * self._has_own_length
+        reached = self._clock.end_seconds
+        if self._is_steady and reached <= self._spanned_seconds <= self._source.max_seconds:
+            return self._spanned_seconds
+        return reached * self._size_bytes / (self._read_bytes or self._size_bytes)
 
     def seek(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame, Display]]:
         """The frames at these rising timestamps, as far as seeking finds them."""
@@ -119,7 +136,10 @@ class AvReader:
             self._clock, self._display = Clock(container, stream), Display(stream)
             self._tick = float(stream.time_base or 1)
             self.stated_seconds = stated_seconds(container, stream)
-            self._damaged_packets, self._others_end_seconds = 0, 0.0
+            self._has_own_length = bool(stream.duration)
+            self._spanned_seconds = (stream.duration or 0) * self._tick  # false across a jump
+            self._size_bytes, self._read_bytes = container.size or 1, 0
+            self._damaged_packets, self._others_end_seconds, self._has_ended = 0, 0.0, False
             self._unread, self._is_steady = self._demux(), True
             self._waiting: deque[Packet] = deque()  # read, and not yet decoded
             stream.thread_type = "AUTO"
@@ -216,10 +236,10 @@ class AvReader:
                         )
                         self._is_steady &= 0 <= step * self._tick <= _LARGEST_STEP_SECONDS
                         self._is_steady &= self._clock.stamp(packet) is not None
-                        last_dts = packet.dts
+                        last_dts, self._read_bytes = packet.dts, packet.pos or self._read_bytes
                         yield packet
                 # Where only the whole file states a length, that may be the length of its sound.
-                elif packet.pts is not None and packet.time_base and not self._stream.duration:
+                elif packet.pts is not None and packet.time_base and not self._has_own_length:
                     end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     self._others_end_seconds = max(self._others_end_seconds, end - start_seconds)
         except av.FFmpegError:

@@ -30,6 +30,13 @@ class SampleGrid:
     def has_sample(self, start_seconds: float, end_seconds: float) -> bool:
         return self._next(start_seconds) < self._next(end_seconds)
 
+    def around(self, start_seconds: float, end_seconds: float) -> tuple[float, float]:
+        """A range that holds no sample is widened by the interval that holds its middle."""
+        if math.isinf(end_seconds) or self.has_sample(start_seconds, end_seconds):
+            return start_seconds, end_seconds
+        sample = math.floor((start_seconds + end_seconds) / 2 * self._fps)
+        return min(start_seconds, sample / self._fps), max(end_seconds, (sample + 1) / self._fps)
+
     def _next(self, seconds: float) -> int:
         return math.ceil(seconds * self._fps - 0.5 - 1e-6)
 

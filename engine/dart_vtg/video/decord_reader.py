@@ -50,10 +50,11 @@ class DecordReader:
         if len(starts) != len(expected) or not np.allclose(starts - starts[0], expected, atol=0.01):
             raise self._refusal("its frame times differ from the container's")
 
-    def sampled(self, grid: SampleGrid) -> Iterator[Shown]:
+    def sampled(self, grid: SampleGrid, start_seconds: float) -> Iterator[Shown]:
         edges = self._edges_seconds.tolist()
         last = len(edges) - 2
         sampled = [n for n in range(last + 1) if grid.has_sample(edges[n], edges[n + 1])]
+        sampled = [n for n in sampled if edges[n + 1] > start_seconds]
         for number, frame, display in self.seek(sampled or [last]):
             yield Shown(number, edges[number], edges[number + 1], frame, display)
 

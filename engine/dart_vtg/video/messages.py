@@ -1,5 +1,6 @@
 """What the engine and its decoders say to each other."""
 
+import math
 import os
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class Source:
     max_seconds: float = 24 * 3600
     max_frame_side: int = 8192
     min_change: float = 0  # frames that change less are not embedded
+    from_seconds: float = 0  # a scan gives the samples from here, up to but not at `to_seconds`
+    to_seconds: float = math.inf
 
 
 def locate(name: str) -> str:

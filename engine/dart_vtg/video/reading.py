@@ -1,12 +1,14 @@
 """What a decoder process does, with either decoder."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import av
 import numpy as np
 
-from dart_vtg.errors import VideoChangedError
+from dart_vtg.errors import LimitError, VideoChangedError
 from dart_vtg.video.av_reader import AvReader
 from dart_vtg.video.clock import SampleGrid
 from dart_vtg.video.container import open_file
@@ -70,8 +72,8 @@ def frames_at(
     reader = _reader(source, on_progress)
     for sought in reader.seek(list(missing)):
         keep(*sought)
-    if missing:
-        for one, _ in _samples(reader, source):
+    for part in dict.fromkeys([source, replace(source, from_seconds=0, to_seconds=math.inf)]):
+        for one, _ in _samples(reader, part) if missing else ():
             keep(one.pts, one.frame, one.display)
             if not missing:
                 break
@@ -87,11 +89,22 @@ def _reader(source: Source, on_progress: OnProgress) -> AvReader | DecordReader:
 def _samples(
     reader: AvReader | DecordReader, source: Source
 ) -> Iterator[tuple[Shown, list[float]]]:
-    """Each frame that is on screen at a sample, with those samples' times."""
-    grid, has_sampled = SampleGrid(source.sample_fps), False
-    for shown in reader.sampled(grid):
-        if times := grid.between(shown.start_seconds, shown.end_seconds):
+    """Each frame that is on screen at a sample of the range, with those samples' times."""
+    grid, has_sampled, nearest = SampleGrid(source.sample_fps), False, None
+    start, end = grid.around(source.from_seconds, source.to_seconds)
+    # The picture may end before the range's first sample, so the one before it is read too.
+    for shown in reader.sampled(grid, max(start - 1 / source.sample_fps, 0)):
+        if times := grid.between(max(shown.start_seconds, start), min(shown.end_seconds, end)):
             has_sampled = True
             yield shown, times
-    if not has_sampled:  # shorter than half an interval
-        yield shown, [shown.start_seconds]
+        elif not has_sampled and (times := grid.between(shown.start_seconds, shown.end_seconds)):
+            nearest = shown, [min(times, key=lambda time: abs(time - start))]
+        if shown.end_seconds >= end and (has_sampled or nearest):
+            break
+    if source.from_seconds >= (seconds := reader.end().duration_seconds):
+        raise LimitError(
+            f"{source.name} lasts {seconds:,.1f} s, so it has nothing from "
+            f"{source.from_seconds:,g} s on; lower --from"
+        )
+    if not has_sampled:
+        yield nearest or (shown, [shown.start_seconds])  # shorter than half an interval
