@@ -35,7 +35,7 @@ def scanned(path, start=0, end=math.inf, decoder="av", on_progress=lambda: None)
         ("v.mpg", {"codec": "mpeg2video"}, "av"),
         ("open_groups.mp4", {"codec": "libx265"}, "av"),
         ("late_picture.mp4", {"first_tick": 50, "ticks": range(250), "sound_seconds": 12}, "av"),
-        ("slides.mp4", {"ticks": [0, 1, 2, 30, 60, 200, *range(280, 300)]}, "av"),
+        ("slides.mp4", {"ticks": [0, 30, 60, 200, 298, 299], "codec": "mpeg4"}, "av"),
         ("slides.mkv", {"ticks": [0, 30, 60, 200, 298, 299]}, "decord"),
     ],
 )
