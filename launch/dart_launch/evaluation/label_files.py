@@ -111,9 +111,9 @@ def _qvhighlights(path: Path) -> Iterator[Label]:
 
 def _manifest(path: Path, allow_absent: bool) -> Iterator[Label]:
     for number, row in enumerate(read_manifest(str(path), str(path)), 1):
+        if row.fault:
+            raise LabelError(f"{path} cannot be read: {row.fault}")
         with explained(f"{path}, row {number}"):
-            if row.fault:
-                raise ValueError(row.fault)
             columns = {plain(name): value for name, value in row.extra.items()}
             if twice := _repeated_time(row.extra):
                 raise ValueError(f'two columns are named "{twice}"; rename one')
@@ -146,6 +146,8 @@ def read_text(path: Path) -> str:
 def lines_of(path: Path) -> Iterator[tuple[str, str]]:
     """Each line that is not blank, after words that say where it stands."""
     for number, line in enumerate(read_text(path).split("\n"), 1):
+        if number == 1 and line.lstrip().startswith("[") and "##" not in line:
+            raise LabelError(f"{path} is a JSON array; write one object on each line")
         if line.strip():
             yield f"{path}, line {number}", line.strip()
 
