@@ -40,10 +40,7 @@ class InstantEncoder:
 
 
 class InstantLoader:
-    setup, model_weight = SETUP, 0
-
-    def load_backend(self, compute):
-        return None
+    setup = SETUP
 
     def load_encoder(self):
         return InstantEncoder()
@@ -52,7 +49,7 @@ class InstantLoader:
 class InstantModels(AsyncGrounder):
     """Decoding, the cache and the similarity method are real."""
 
-    def _choose(self):
+    def _make_loader(self):
         return InstantLoader()
 
 

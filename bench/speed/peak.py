@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from bench.speed.workload import timed
+from dart_vtg.judges.backends.loading import BackendLoader
 from dart_vtg.judges.backends.messages import Request
 from dart_vtg.models.loading import Loader
 from dart_vtg.runtime.batching import Compute
@@ -21,7 +22,7 @@ _FRAMES, _ANSWERS, _ANSWER_TOKENS = 16, 8, 32
 
 def measure(workload):
     loader = Loader(workload.settings.changed(backend="transformers"))
-    encoder, backend = loader.load_encoder(), loader.load_backend(Compute())
+    encoder, backend = loader.load_encoder(), BackendLoader(loader).load(Compute())
     side = 8192 if loader.device.is_gpu else 2048
     matrix = torch.randn(side, side).to(loader.device.where, loader.device.dtype)
     peak = 2 * side**3 / min(timed(lambda: (matrix @ matrix.T)[0, 0].item())[0] for _ in range(10))

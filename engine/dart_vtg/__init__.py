@@ -7,11 +7,12 @@ from dart_vtg.errors import EngineError, GroundingError, InputError
 
 if TYPE_CHECKING:
     from dart_vtg.blocking import Grounder
+    from dart_vtg.display.illustration import Illustration
     from dart_vtg.grounder import AsyncGrounder
     from dart_vtg.hooks import Candidates, Observer
     from dart_vtg.judges.paths.prompts import Prompts
     from dart_vtg.query import VideoFile
-    from dart_vtg.results import Grounding, Illustration, Keyframe, Moment, Role, Route
+    from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
     from dart_vtg.settings import Settings
 
 __all__ = [

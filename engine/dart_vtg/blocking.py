@@ -3,19 +3,32 @@
 import asyncio
 import atexit
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from functools import update_wrapper
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from dart_vtg.errors import EngineError
-from dart_vtg.grounder import AsyncGrounder, Folder
-from dart_vtg.models.presets import Setup
-from dart_vtg.query import VideoPath
-from dart_vtg.results import Grounding, Illustration
+from dart_vtg.grounder import AsyncGrounder
 from dart_vtg.runtime.stage_clock import Stage
-from dart_vtg.settings import Method, Settings
+from dart_vtg.settings import Settings
 
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncGrounder, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["Grounder", Arguments], Result]:
+    """The same call, with its signature and docstring, waited for."""
+
+    def call(self: "Grounder", /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        # Read here: an iterator may be slow, or tied to its own thread.
+        ready: Any = [list(one) if isinstance(one, Iterator) else one for one in arguments]
+        return self._run(method(self._engine, *ready, **named))
+
+    update_wrapper(call, method)
+    return call
 
 
 class Grounder:
@@ -47,59 +60,17 @@ class Grounder:
     def stage_seconds(self) -> dict[Stage, float]:
         return self._engine.stage_seconds
 
-    def describe(self) -> Setup:
-        return self._run(self._engine.describe())
-
-    def start(self) -> None:
-        """Loads the models now."""
-        self._run(self._engine.start())
-
-    def ground(
-        self,
-        video: VideoPath,
-        query: str,
-        *,
-        top_k: int | None = None,
-        method: Method | None = None,
-        **options: Any,
-    ) -> Grounding:
-        """Raises a `GroundingError` where `ground_many` would record one."""
-        return self._run(self._engine.ground(video, query, top_k=top_k, method=method, **options))
-
-    def ground_many(
-        self,
-        pairs: Iterable[tuple[VideoPath, str]],
-        *,
-        top_k: int | None = None,
-        method: Method | None = None,
-        on_result: Callable[[Grounding], None] | None = None,
-        **options: Any,
-    ) -> list[Grounding]:
-        """A result for each (video, query), in order. A bad pair gets a result with an `error`."""
-        return self._run(
-            self._engine.ground_many(
-                list(pairs), top_k=top_k, method=method, on_result=on_result, **options
-            )
-        )
-
-    def search(
-        self,
-        folder: Folder,
-        query: str,
-        *,
-        top_k: int | None = None,
-        method: Method | None = None,
-        **options: Any,
-    ) -> list[Grounding]:
-        """A result for each of the best videos under `folder`, best first."""
-        return self._run(self._engine.search(folder, query, top_k=top_k, method=method, **options))
-
-    def illustrate(
-        self, video: VideoPath, result: Grounding, *, method: Method | None = None
-    ) -> Illustration:
-        return self._run(self._engine.illustrate(video, result, method=method))
+    describe = _blocking(AsyncGrounder.describe)
+    start = _blocking(AsyncGrounder.start)
+    ground = _blocking(AsyncGrounder.ground)
+    ground_many = _blocking(AsyncGrounder.ground_many)
+    embed = _blocking(AsyncGrounder.embed)
+    index = _blocking(AsyncGrounder.index)
+    search = _blocking(AsyncGrounder.search)
+    illustrate = _blocking(AsyncGrounder.illustrate)
 
     def close(self) -> None:
+        """Ends the calls in progress, the decoders and the back end."""
         with self._lock:
             if self._is_closed:
                 return

@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
+from dart_vtg.display.illustration import Illustration
 from dart_vtg.errors import (
     ROW_ERRORS,
     DecoderError,
@@ -18,19 +19,21 @@ from dart_vtg.errors import (
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
 from dart_vtg.judges.paths.prompts import Prompts
 from dart_vtg.library.listing import Listing
+from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
-from dart_vtg.query import Question, VideoFile, VideoPath, check_paper_length, check_query
-from dart_vtg.results import Grounding, Illustration
+from dart_vtg.query import Query, VideoFile, VideoPath, check_length, check_query
+from dart_vtg.results import Grounding
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.runtime.concurrency import for_each
+from dart_vtg.runtime.lazy import Lazy
 from dart_vtg.runtime.stage_clock import Stage
-from dart_vtg.settings import Method, Settings
+from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Decoders, Source, Video, locate
 from dart_vtg.video.pool import DecoderPool
 
 if TYPE_CHECKING:
-    from dart_vtg.judges.backends.messages import Backend
-    from dart_vtg.library.searcher import Searcher
+    from dart_vtg.judges.language_model import LanguageModelJudge
+    from dart_vtg.library.folder import IndexedFolder
     from dart_vtg.models.loading import Loader
     from dart_vtg.pipeline import Pipeline
 
@@ -46,7 +49,16 @@ _QUERIES_PER_VIDEO = 128
 class AsyncGrounder:
     """Finds when a sentence happens in a video. Concurrent calls share work and batches.
 
-    `options` are the fields of `Settings`. Models load on entering it, or at the first good query.
+    Models load on entering it, or at the first good query.
+
+    Args:
+        settings: Ready-made settings. By default they are read from `DART_VTG_*` variables.
+        selector: Chooses keyframes, in place of the DPP.
+        router: Chooses the fast or the slow path, in place of the entropy threshold.
+        prompts: Other wordings for the language model.
+        observer: Hears of loading, progress and skipped files.
+        decoders: Decodes video, in place of subprocesses on this machine.
+        options: Fields of `Settings`, which override it, and `config`, a TOML file of them.
     """
 
     def __init__(
@@ -61,16 +73,16 @@ class AsyncGrounder:
         **options: Any,
     ) -> None:
         self.settings = Settings.resolve(settings, **options)
-        self._hooks = Hooks(selector, router, prompts or Prompts(), observer or Observer())
+        self._hooks = Hooks(selector, router, observer or Observer())
+        self._prompts = prompts
         self._decoders = decoders or DecoderPool(
             self.settings.decoder_count, self.settings.decoder_stall_seconds
         )
         self._compute = Compute()
-        self._choosing: asyncio.Task[Loader] | None = None
-        self._loading: asyncio.Task[Pipeline] | None = None
-        self._backend: Backend | None = None
+        self._chosen = Lazy(lambda: self._compute.run(self._choose))
+        self._pipeline = Lazy(self._load)
         self._calls: set[asyncio.Task[Any]] = set()
-        self._searchers: dict[Path, Searcher] = {}
+        self._folders: dict[Path, IndexedFolder] = {}
         self._is_closed = False
 
     async def __aenter__(self) -> Self:
@@ -96,47 +108,65 @@ class AsyncGrounder:
 
     async def describe(self) -> Setup:
         """The models, their revisions, the back end and the device, without loading any."""
-        return (await self._until_closed(self._loader())).setup
+        _, judge = await self._until_closed(self._chosen.get())
+        return await self._until_closed(judge.describe(self.settings))
 
     async def start(self) -> None:
         """Loads the models now."""
-        await self._until_closed(self._pipeline())
+        await self._until_closed(self._pipeline.get())
 
     async def ground(
         self,
+        /,
         video: VideoPath,
         query: str,
         *,
         top_k: int | None = None,
-        method: Method | None = None,
+        method: MethodName | None = None,
         **options: Any,
     ) -> Grounding:
-        """Raises a `GroundingError` where `ground_many` would record one."""
+        """Says when `query` happens in `video`.
+
+        Args:
+            video: A video file's path.
+            query: A sentence that describes the event.
+            top_k: The most moments to return.
+            method: `refined`, `paper` or `similarity`.
+            options: Other `Settings` for this call alone, of those that need no other models.
+
+        Raises:
+            GroundingError: The video or the query cannot be used. The message says why.
+        """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
-        question = Question("1", VideoFile.of(video), query, settings)
-        return await self._until_closed(self._answer(question))
+        return await self._until_closed(
+            self._answer(Query("1", VideoFile.of(video), query, settings))
+        )
 
     async def ground_many(
         self,
+        /,
         pairs: Iterable[tuple[VideoPath, str]],
         *,
         top_k: int | None = None,
-        method: Method | None = None,
+        method: MethodName | None = None,
         on_result: Callable[[Grounding], None] | None = None,
         **options: Any,
     ) -> list[Grounding]:
         """A result for each (video, query), in order. A bad pair gets a result with an `error`.
 
-        `on_result` hears of each as soon as it is ready. `options` apply to this call alone.
+        Args:
+            pairs: Each video is read once, however many queries it has.
+            top_k, method, options: As for `ground`.
+            on_result: Called with each result as soon as it is ready.
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
-        questions = [
-            Question(str(number), VideoFile.of(video), query, settings)
-            for number, (video, query) in enumerate(pairs, 1)
+        queries = [
+            Query(str(number), VideoFile.of(video), text, settings)
+            for number, (video, text) in enumerate(pairs, 1)
         ]
         by_video = defaultdict(list)
-        for question in questions:
-            by_video[question.video].append(question)
+        for query in queries:
+            by_video[query.video].append(query)
         results: dict[str, Grounding] = {}
 
         def keep(result: Grounding) -> None:
@@ -151,41 +181,83 @@ class AsyncGrounder:
                 lambda asked: self._answer_all(asked, keep),
             )
         )
-        return [results[question.id] for question in questions]
+        return [results[query.id] for query in queries]
+
+    async def embed(self, video: VideoPath) -> None:
+        """Puts the features of `video`, a file's path, in the cache for later queries."""
+
+        async def embed() -> None:
+            known = await self._identify(VideoFile.of(video))
+            await (await self._pipeline.get()).evidence.index(known)
+
+        await self._until_closed(embed())
+
+    async def index(self, *folders: Folder) -> int:
+        """Embeds and indexes the new and changed videos under `folders`, ready for `search`.
+
+        Returns how many videos their indexes hold. The observer hears of each skipped file.
+        """
+
+        async def update(folder: Folder) -> int:
+            listing, indexed = await self._open(folder)
+            return await indexed.update(listing, self.settings)
+
+        return sum([await self._until_closed(update(folder)) for folder in folders])
 
     async def search(
         self,
+        /,
         folder: Folder,
         query: str,
         *,
         top_k: int | None = None,
-        method: Method | None = None,
+        method: MethodName | None = None,
         **options: Any,
     ) -> list[Grounding]:
         """A result for each of the best videos under `folder`, best first.
 
-        It first indexes what is new. The observer hears of each file that has to be skipped.
+        Args:
+            folder: Searched with its subfolders, after indexing what is new in it.
+            query: A sentence that describes the event.
+            top_k: The most moments to return in all; 10 by default.
+            method, options: As for `ground`.
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
-        return await self._until_closed(self._search(folder, query, settings.with_many_moments()))
+        check_query(query, settings)
+
+        async def search() -> list[Grounding]:
+            listing, indexed = await self._open(folder)
+            await indexed.update(listing, settings)
+            return await indexed.search(listing, query, settings.with_many_moments())
+
+        return await self._until_closed(search())
 
     async def illustrate(
-        self, video: VideoPath, result: Grounding, *, method: Method | None = None
+        self, /, video: VideoPath, result: Grounding, **options: Any
     ) -> Illustration:
-        """The curve and the thumbnails behind a result of this video."""
+        """The curve that a result was read from, the model's votes included, and thumbnails.
+
+        Args:
+            video: The file that was grounded.
+            result: What `ground` or `search` gave for it.
+            options: Those of that call. They are needed only for a result that is not recent.
+        """
+        query = Query(
+            result.id, VideoFile.of(video), result.query, self.settings.for_call(**options)
+        )
 
         async def draw() -> Illustration:
-            settings = self.settings.changed(method=method)
-            known = await self._identify(VideoFile.of(video), settings)
-            shelves = [searcher.shelf for searcher in self._searchers.values()]
-            return await (await self._pipeline()).illustrate(known, result, settings, shelves)
+            known, pipeline = await self._identify(query.video), await self._pipeline.get()
+            caches = [folder.index.features for folder in self._folders.values()]
+            track = await pipeline.evidence.index(known, caches)
+            return await pipeline.illustrate(known, track, query, result)
 
         return await self._until_closed(draw())
 
     async def check_health(self) -> None:
         """Raises `EngineError` if the language model's engine has died or cannot be reached."""
-        if self._backend:
-            await self._backend.check_health()
+        if chosen := self._chosen.if_ready:
+            await chosen[1].check_health()
 
     async def aclose(self) -> None:
         """Ends the calls in progress, the decoders and the back end."""
@@ -196,57 +268,52 @@ class AsyncGrounder:
             call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
         await self._decoders.aclose()
-        # A load cannot be interrupted, and may have started an engine.
-        await asyncio.gather(*filter(None, [self._choosing, self._loading]), return_exceptions=True)
-        if self._backend:
-            await self._backend.aclose()
+        await self._pipeline.release()
+        if chosen := await self._chosen.release():
+            await chosen[1].aclose()
         self._compute.close()
-        self._loading = self._backend = None
-        self._searchers.clear()
+        self._folders.clear()
 
-    async def _answer_all(
-        self, questions: list[Question], keep: Callable[[Grounding], None]
-    ) -> None:
+    async def _answer_all(self, queries: list[Query], keep: Callable[[Grounding], None]) -> None:
         """A video's queries go together. Once it has failed, it is not tried again for the rest."""
         video_error: GroundingError | None = None
 
-        async def answer(question: Question) -> None:
+        async def answer(query: Query) -> None:
             nonlocal video_error
             try:
                 if video_error:
                     raise video_error.with_traceback(None)
-                keep(await self._answer(question))
+                keep(await self._answer(query))
             except ROW_ERRORS as error:
                 if isinstance(error, DecoderError | VideoError):
                     video_error = error
-                keep(Grounding.failed(question.id, question.video.name, str(question.query), error))
+                keep(Grounding.failed(query.id, query.video.name, str(query.text), error))
 
-        await for_each(questions, _QUERIES_PER_VIDEO, answer)
+        await for_each(queries, _QUERIES_PER_VIDEO, answer)
 
-    async def _answer(self, question: Question) -> Grounding:
-        check_query(question.query, self.settings)
-        if not question.video.path:
-            raise VideoError(f"the video must be a path, not {question.video.name}")
-        video = await self._identify(question.video, question.settings)
-        check_paper_length(question, video.stated_seconds)
-        return await (await self._pipeline()).ground(video, question)
+    async def _answer(self, query: Query) -> Grounding:
+        check_query(query.text, self.settings)
+        video = await self._identify(query.video)
+        check_length(query, video.stated_seconds)
+        pipeline = await self._pipeline.get()
+        return await pipeline.ground(video, await pipeline.evidence.index(video), query)
 
-    async def _search(self, folder: Folder, query: str, settings: Settings) -> list[Grounding]:
+    async def _open(self, folder: Folder) -> "tuple[Listing, IndexedFolder]":
+        listing = await asyncio.to_thread(Listing.of, folder)
+        pipeline, (loader, _) = await self._pipeline.get(), await self._chosen.get()
+
+        from dart_vtg.library.folder import IndexedFolder
         from dart_vtg.library.index import Index, index_home
 
-        check_query(query, settings)
-        listing = await asyncio.to_thread(Listing.of, folder)
-        home = index_home(listing, self.settings, (await self._loader()).setup)
-        pipeline = await self._pipeline()
-        if home not in self._searchers or not home.exists():
-            from dart_vtg.library.searcher import Searcher
+        home, observer = index_home(listing, self.settings, loader.setup), self._hooks.observer
+        if home not in self._folders or not home.exists():
+            self._folders[home] = IndexedFolder(Index(home), pipeline, self._identify, observer)
+        return listing, self._folders[home]
 
-            observer = self._hooks.observer
-            self._searchers[home] = Searcher(Index(home), pipeline, self._identify, observer)
-        return await self._searchers[home].search(listing, query, settings)
-
-    async def _identify(self, video: VideoFile, settings: Settings | None = None) -> Video:
-        settings = settings or self.settings
+    async def _identify(self, video: VideoFile) -> Video:
+        if not video.path:
+            raise VideoError(f"the video must be a path, not {video.name}")
+        settings = self.settings
         source = Source(
             locate(video.path),
             video.name,
@@ -273,38 +340,34 @@ class AsyncGrounder:
                 raise EngineError("the grounder was closed before the query finished") from None
             raise
 
-    async def _pipeline(self) -> "Pipeline":
-        self._loading = _unless_failed(self._loading) or asyncio.create_task(self._load())
-        return await asyncio.shield(self._loading)
-
-    async def _loader(self) -> "Loader":
-        self._choosing = _unless_failed(self._choosing) or asyncio.create_task(
-            self._compute.run(self._choose)
-        )
-        return await asyncio.shield(self._choosing)
-
-    def _choose(self) -> "Loader":
-        from dart_vtg.models.loading import (
-            Loader,  # seconds of torch and transformers, off the event loop
-        )
+    def _make_loader(self) -> "Loader":
+        from dart_vtg.models.loading import Loader
 
         return Loader(self.settings)
 
+    def _choose(self) -> "tuple[Loader, LanguageModelJudge]":
+        """Imports torch and transformers, which takes seconds, and so runs off the event loop."""
+        from dart_vtg.judges.language_model import LanguageModelJudge
+
+        loader, shared = self._make_loader(), (self._compute, self._decoders, self._hooks)
+        return loader, LanguageModelJudge(loader, *shared, self._prompts)
+
     async def _load(self) -> "Pipeline":
-        loader = await self._loader()
-        logger.info("%s", loader.setup)
-        self._hooks.observer.loading(loader.setup)
-        # vLLM first: it sizes its cache by the memory that it finds free.
-        self._backend = self._backend or await self._compute.run(loader.load_backend, self._compute)
-        encoder = await self._compute.run(loader.load_encoder)
-        self._hooks.observer.loaded()
+        (loader, judge), settings, compute = await self._chosen.get(), self.settings, self._compute
+        setup, observer = await judge.describe(settings), self._hooks.observer
+        logger.info("%s", setup)
+        observer.loading(setup)
+        if setup.model:  # vLLM first: it sizes its cache by the memory that it finds free
+            await judge.start()
+        encoder = await compute.run(loader.load_encoder)
+        observer.loaded()
 
-        from dart_vtg.pipeline import Models, Pipeline
+        from dart_vtg.evidence.cache import EmbeddingCache
+        from dart_vtg.evidence.frames.matching import FrameEvidence
+        from dart_vtg.judges.keyframes.planner import Planner
+        from dart_vtg.pipeline import Pipeline
 
-        models = Models(encoder, self._backend, loader.model_weight)
-        return Pipeline(self.settings, models, self._compute, self._decoders, self._hooks)
-
-
-def _unless_failed(task: asyncio.Task[Item] | None) -> asyncio.Task[Item] | None:
-    """So that a load that met a passing fault is tried again."""
-    return None if task and task.done() and task.exception() else task
+        cache = EmbeddingCache(settings.cache_folder, settings.cache_size)
+        evidence = FrameEvidence(encoder, cache, compute, self._decoders, observer)
+        planner = Planner(encoder.device, compute, self._hooks)
+        return Pipeline(evidence, planner, judge, self._decoders, compute.clock)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dart_vtg.errors import GroundingError
-from dart_vtg.judges.paths.prompts import Prompts
 from dart_vtg.models.presets import Setup
 from dart_vtg.results import Route
 
@@ -56,5 +55,4 @@ class Observer:
 class Hooks(NamedTuple):
     selector: Selector | None
     router: Router | None
-    prompts: Prompts
     observer: Observer

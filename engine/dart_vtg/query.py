@@ -1,16 +1,12 @@
 """One query about one video, and the checks that need no model."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from dart_vtg.errors import LimitError, QueryError
 from dart_vtg.settings import Settings
 from dart_vtg.video.names import printable
-
-if TYPE_CHECKING:
-    from dart_vtg.evidence.cache import EmbeddingCache
 
 
 @dataclass(frozen=True)
@@ -31,12 +27,11 @@ class VideoFile:
 VideoPath: TypeAlias = str | os.PathLike[str] | VideoFile
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     id: str
     video: VideoFile
-    query: str
+    text: str
     settings: Settings
-    shelves: "Sequence[EmbeddingCache]" = ()  # where an index may keep the video's features
 
 
 def check_query(query: object, settings: Settings) -> None:
@@ -53,11 +48,11 @@ def check_query(query: object, settings: Settings) -> None:
         raise QueryError("the query is empty; describe what happens, such as 'a dog jumps'")
 
 
-def check_paper_length(question: Question, seconds: float | None) -> None:
-    settings = question.settings
-    if settings.default_method == "paper" and seconds and seconds > settings.max_paper_seconds:
+def check_length(query: Query, seconds: float | None) -> None:
+    settings = query.settings
+    if settings.chosen_method.takes_whole_video and (seconds or 0) > settings.max_paper_seconds:
         raise LimitError(
-            f"{question.video.name} lasts {seconds:,.0f} s, past the limit of "
+            f"{query.video.name} lasts {seconds:,.0f} s, past the limit of "
             f"{settings.max_paper_seconds:,g} s for --method paper, which takes a video whole; "
             "use --method refined or raise --max-paper-seconds"
         )

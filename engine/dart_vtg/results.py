@@ -44,6 +44,9 @@ class Usage(BaseModel):
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
+    def __add__(self, other: Self) -> "Usage":
+        return Usage(**{name: count + getattr(other, name) for name, count in self})
+
 
 class Transcript(BaseModel):
     prompt: str = Field(description="With a placeholder for each frame.")
@@ -83,21 +86,11 @@ class Grounding(BaseModel):
     def _repr_html_(self) -> str:
         from dart_vtg.display.notebook import as_html
 
-        return as_html(self)
+        moments = [(one.span, f"score {one.score:.2f}") for one in self.moments if self.found]
+        notes = [self.error.message] if self.error else [] if moments else ["Not found"]
+        notes += [f"Warning: {warning}" for warning in self.warnings]
+        return as_html(self.query, self.video, self.duration_seconds or 1, moments, notes)
 
     @classmethod
     def failed(cls, id: str, video: str, query: str, error: GroundingError) -> Self:
         return cls(id=id, video=printable(video), query=printable(query), error=Failure.of(error))
-
-
-class Thumbnail(BaseModel):
-    time_seconds: float
-    url: str = Field(description="A JPEG as a data URL.")
-
-
-class Illustration(BaseModel):
-    """A result's smoothed similarity curve, and pictures of its keyframes."""
-
-    times_seconds: list[float]
-    similarity: list[float]
-    thumbnails: list[Thumbnail]

@@ -23,15 +23,13 @@ from pydantic import (
 
 from dart_kernels import KernelSettings
 from dart_vtg.errors import SettingsError
-
-Method: TypeAlias = Literal["refined", "paper", "similarity"]
+from dart_vtg.methods import METHODS, Method, MethodName
 
 _Entry: TypeAlias = tuple[str, str, Any]  # name, where it was given, value
 
 _VARIABLE_PREFIX = "DART_VTG_"
 API_KEY_VARIABLE = "DART_VTG_API_KEY"  # the server's own, which is no engine option
 _KERNEL = KernelSettings()
-_MIN_CHANGE = 0.13
 _VIDEOS_PER_DECODER = 4
 _MANY_MOMENTS = 10
 
@@ -46,7 +44,7 @@ class Settings(BaseModel):
     # fmt: off
     preset: Literal["llava", "small", "paper"] | None = _option(
         None, "Models", "Default: llava with vLLM and a 24 GB GPU, otherwise small.")
-    method: Method | None = _option(
+    method: MethodName | None = _option(
         None, "Models", "Default: refined; paper with the paper preset.")
     model: str | None = _option(
         None, "Models", "The language model: a Hugging Face name or a folder.", min_length=1)
@@ -87,8 +85,8 @@ class Settings(BaseModel):
 
     sample_fps: float = _option(3, "Frames", "Frames sampled a second.", ge=0.01, le=10)
     min_change: float | None = _option(
-        None, "Frames", f"Frames that change less are not embedded. Default: {_MIN_CHANGE}; "
-        "0, which embeds all, with method paper.", ge=0, le=1)
+        None, "Frames", "Frames that change less are not embedded. Default: the method's.",
+        ge=0, le=1)
     frame_side: int | None = _option(
         None, "Frames", "Pixels a side for a model other than LLaVA. Default: the model's.",
         ge=64, le=2048, multiple_of=64)
@@ -182,11 +180,6 @@ class Settings(BaseModel):
                 raise SettingsError(f"{name} is fixed when the grounder is made; give it there")
         if changed.max_keyframes > self.max_keyframes:  # vLLM was sized for it
             raise SettingsError("a call cannot raise max_keyframes; give it to the grounder")
-        if changed.default_method != "similarity" and self.default_method == "similarity":
-            raise SettingsError(
-                f"method {changed.method} needs a language model, and with method similarity "
-                "none is loaded"
-            )
         return changed
 
     @classmethod
@@ -219,14 +212,12 @@ class Settings(BaseModel):
         return self
 
     @property
-    def default_method(self) -> Method:
-        return self.method or ("paper" if self.preset == "paper" else "refined")
+    def chosen_method(self) -> Method:
+        return METHODS[self.method or ("paper" if self.preset == "paper" else "refined")]
 
     @property
     def frame_change(self) -> float:
-        if self.min_change is not None:
-            return self.min_change
-        return 0.0 if self.default_method == "paper" else _MIN_CHANGE
+        return self.chosen_method.min_change if self.min_change is None else self.min_change
 
     @property
     def cache_folder(self) -> Path:

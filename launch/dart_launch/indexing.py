@@ -8,11 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from dart_launch.corpus import ground_corpus
-from dart_vtg import Grounder
+from dart_vtg import AsyncGrounder, Grounder, Grounding
+from dart_vtg.errors import ROW_ERRORS
 from dart_vtg.library.listing import Listing
 
 # Below both, starting Ray would cost more than its further engines and decoders gain.
 _MANY_FILES, _MANY_BYTES = 500, 20 * 10**9
+
+
+class _Embedder(AsyncGrounder):
+    """Does a bulk job's rows by embedding their videos, and reads no query."""
+
+    async def ground_many(self, pairs: Any, **_: Any) -> list[Grounding]:
+        for video, _query in pairs:
+            with suppress(*ROW_ERRORS):  # indexing names the files that fail
+                await self.embed(video)
+        return [Grounding(id="", video=video, query=query) for video, query in pairs]
 
 
 def embed_on_ray(
@@ -46,10 +57,9 @@ def embed_on_ray(
     )
     with tempfile.TemporaryDirectory() as scratch:
         manifest, results = Path(scratch, "videos.jsonl"), Path(scratch, "results.jsonl")
-        rows = (json.dumps({"video": str(file), "query": "anything"}) for file in files)
+        rows = (json.dumps({"video": str(file), "query": "(none)"}) for file in files)
         manifest.write_text("\n".join(rows))
-        # The search itself names the files that fail.
-        options |= {"ray_address": ray_address, "max_failure_share": 1}
+        options |= {"ray_address": ray_address, "max_failure_share": 1, "grounder": _Embedder}
         ground_corpus(manifest, results, embedding_only, **options)
 
 

@@ -1,7 +1,9 @@
 """The whole engine, with tiny random models: what is checked does not depend on their weights."""
 
 import asyncio
+import inspect
 import os
+import re
 import shutil
 import time
 from collections import Counter
@@ -13,6 +15,7 @@ import dart_vtg.judges.keyframes.analyser
 from dart_vtg import AsyncGrounder, Grounder, Grounding, GroundingError, Observer, Prompts
 from dart_vtg.errors import DecoderError, EngineError, LimitError, ModelError, SettingsError
 from dart_vtg.judges.backends.messages import Answer
+from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from tests.support.clips import cut_short, write_numbered
 
 
@@ -56,7 +59,7 @@ def test_both_paths_of_both_methods_answer(tiny, clip, method, threshold, route)
 def test_similarity_loads_no_language_model(tiny, clip):
     with Grounder(**tiny | {"model": "not/needed"}, method="similarity") as grounder:
         result = grounder.ground(clip, "a cat")
-        with pytest.raises(SettingsError, match="needs a language model"):
+        with pytest.raises(ModelError, match="not/needed"):
             grounder.ground(clip, "a cat", method="paper")
     assert_well_formed(result)
     assert (result.route, result.keyframes) == (None, [])
@@ -213,7 +216,7 @@ async def test_embedding_done_before_an_interruption_is_not_done_again(tiny, tmp
                 call.cancel()
 
     async def count_embedding(grounder):
-        encoder = (await grounder._pipeline()).embeddings._encoder
+        encoder = (await grounder._pipeline.get()).evidence._encoder
         embed = encoder.embed_frames
         encoder.embed_frames = lambda frames: embedded.append(len(frames)) or embed(frames)
 
@@ -257,9 +260,11 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tiny, clip, caplog):
     assert "cannot write to the cache" in caplog.text
 
 
-async def test_an_unusable_answer_leaves_the_decision_to_similarity(tiny, clip):
+async def test_an_unusable_answer_leaves_the_decision_to_similarity(tiny, clip, monkeypatch):
     async with AsyncGrounder(**tiny) as grounder:
-        grounder._backend.generate = lambda _: asyncio.sleep(0, Answer([], 0))
+        monkeypatch.setattr(
+            TransformersEngine, "generate", lambda *_: asyncio.sleep(0, Answer([], 0))
+        )
         result = await grounder.ground(clip, "a cat", method="paper")
         assert result.moments == (await grounder.ground(clip, "a cat", method="similarity")).moments
     assert "unusable" in result.warnings[0]
@@ -285,3 +290,33 @@ async def test_closing_fails_calls_in_progress_and_later_ones(tiny, clip):
 def test_the_wrong_kind_of_model_is_refused(tiny, option, other, message):
     with pytest.raises(ModelError, match=message), Grounder(**tiny | {option: tiny[other]}):
         pass
+
+
+def test_a_calls_method_uses_the_features_that_the_grounder_has(tiny, clip, tmp_path):
+    with Grounder(**tiny, cache_dir=tmp_path, observer=(watcher := Watcher())) as grounder:
+        grounder.embed(clip)
+        scanned = watcher.scanned.total()
+        grounder.ground(clip, "a cat", method="paper")
+    assert watcher.scanned.total() == scanned > 0
+
+
+def test_the_models_votes_reach_the_answer_and_its_illustration(tiny, clip):
+    def drawn(grounder, result, **options):
+        return grounder.illustrate(clip, result, **options).similarity
+
+    options = {"route": "slow", "model_weight": 1}
+    with Grounder(**tiny) as grounder:
+        plain = grounder.ground(clip, "a cat", model_weight=0)
+        voted = grounder.ground(clip, "a cat", **options)
+        curves = drawn(grounder, plain), drawn(grounder, voted)
+    assert voted.moments != plain.moments
+    assert max(abs(one - other) for one, other in zip(*curves, strict=True)) > 0.1
+    with Grounder(**tiny) as another:
+        assert drawn(another, voted, **options) == curves[1]
+
+
+def test_every_public_call_explains_its_arguments():
+    calls = [getattr(Grounder, name) for name in vars(Grounder) if not name.startswith("_")]
+    for call in [AsyncGrounder, *filter(inspect.isfunction, calls)]:
+        names = set(inspect.signature(call).parameters) - {"self"}
+        assert names <= set(re.findall(r"\w+", call.__doc__)), call

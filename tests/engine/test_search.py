@@ -76,6 +76,13 @@ def test_a_file_that_cannot_be_read_is_reported_and_no_longer_listed(search, fol
         assert watcher.backlog == backlog
 
 
+def test_indexing_needs_no_query_and_spares_the_first_search(tiny, search, folder, tmp_path):
+    with Grounder(**tiny, cache_dir=tmp_path / "cache", cache_size=0) as grounder:
+        assert grounder.index(folder) == 3
+    found, watcher = search()
+    assert (len(found), watcher.scanned) == (3, [])
+
+
 def test_linked_folders_are_searched_once(search, folder, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     write_numbered(tmp_path / "elsewhere" / "d.mp4", 5)

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,7 @@ def test_an_unknown_variable_or_key_is_named_with_where_it_stands(tmp_path, monk
 
 def test_every_option_is_documented():
     pages = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
-    assert [name for name in Settings.model_fields if f"`{flag(name)}" not in pages] == []
+    assert set(map(flag, Settings.model_fields)) <= set(re.findall(r"`(--[\w-]+)", pages))
 
 
 @pytest.mark.parametrize(

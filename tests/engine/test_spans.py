@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dart_vtg import Settings
 from dart_vtg.moments.locator import Locator
-from dart_vtg.moments.order.alignment import Evidence
+from dart_vtg.moments.order.alignment import Proposal
 from dart_vtg.moments.ranking import Ranker
 from dart_vtg.moments.spans import RunRule, ranked_runs, smooth
 from dart_vtg.moments.votes import Votes, joined
@@ -57,7 +57,7 @@ def test_the_first_run_has_the_maximum_sum_and_runs_never_overlap(curve):
 @given(curves)
 def test_moments_lie_in_the_video_with_falling_scores(curve):
     line = timeline(len(curve))
-    moments = ranker(len(curve), top_k=5).moments(Evidence(curve))
+    moments = ranker(len(curve), top_k=5).moments(Proposal(curve))
     assert all(
         0 <= m.start_seconds < m.end_seconds <= round(line.duration_seconds, 3) for m in moments
     )
@@ -67,7 +67,7 @@ def test_moments_lie_in_the_video_with_falling_scores(curve):
 def test_the_models_span_ranks_first_and_is_not_repeated():
     curve = np.zeros(90)
     curve[9:21], curve[60:69] = 0.12, 0.11
-    moments = ranker(90, top_k=2, method="paper").moments(Evidence(curve), Span(3.2, 7.1))
+    moments = ranker(90, top_k=2, method="paper").moments(Proposal(curve), Span(3.2, 7.1))
     assert [(m.start_seconds, m.end_seconds) for m in moments] == [(3.2, 7.1), (20, 23)]
 
 
@@ -86,9 +86,9 @@ def test_smoothing_does_not_reach_across_a_cut():
 def test_the_models_votes_decide_between_equal_peaks():
     curve = np.zeros(60)
     curve[10:20] = curve[40:50] = 0.1
-    for votes, start in [([1, -1], 10), ([-1, 1], 40)]:
+    for votes, start in [([0.005, -0.005], 10), ([-0.005, 0.005], 40)]:
         assert (
-            next(ranked_runs(joined(curve, [Votes(range(60), [15, 45], votes)], 0.005), RULE)).start
+            next(ranked_runs(joined(curve, [Votes(range(60), [15, 45], votes)]), RULE)).start
             == start
         )
 
@@ -135,6 +135,6 @@ def test_no_position_is_favoured():
 
 def test_the_model_reads_only_rival_windows_and_never_more_than_the_limit():
     events = [(start, start + 30, 0.13) for start in range(500, 10_000, 2000)]
-    assert len(ranker(10_800).windows(Evidence(noisy(10_800, *events)))) == 3
-    [window] = ranker(10_800).windows(Evidence(noisy(10_800, events[0], (5000, 5030, 0.09))))
+    assert len(ranker(10_800).windows(Proposal(noisy(10_800, *events)))) == 3
+    [window] = ranker(10_800).windows(Proposal(noisy(10_800, events[0], (5000, 5030, 0.09))))
     assert 515 in window

@@ -1,14 +1,10 @@
 """The paper's ablations, options for one call, and what is kept to make trying them quick."""
 
-import hashlib
-from contextlib import closing
-
 import numpy as np
 import pytest
 
 from dart_vtg import Candidates, Grounder
 from dart_vtg.errors import SettingsError
-from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
 from dart_vtg.judges.keyframes.selectors import SELECTORS
 
 
@@ -69,20 +65,3 @@ def test_kept_answers_spare_the_model_until_the_prompt_changes(tiny, clip, tmp_p
         assert grounder.stage_seconds["model"] == 0
         grounder.ground(clip, "a rocket", route="slow")
         assert grounder.stage_seconds["model"] > 0
-
-
-def test_features_cached_by_the_first_release_are_used(tiny, clip, tmp_path):
-    with closing(Grounder(**tiny, cache_dir=tmp_path, method="similarity")) as grounder:
-        grounder.ground(clip, "a cat")
-        revision = grounder.describe().encoder_revision
-        size = grounder._engine._loading.result().embeddings._encoder.frame_size
-    cache = EmbeddingCache(tmp_path, 10**9)
-    [path] = cache.folder.iterdir()
-    digest = hashlib.sha256(clip.read_bytes()).hexdigest()
-    key = hashlib.sha256(repr((digest, "av", 3, (revision, "float32", size))).encode()).hexdigest()
-    cache.write(key, CacheEntry(*cache.read(path.stem)[:4], ["stored long ago"]))
-    path.unlink()
-    with Grounder(**tiny, cache_dir=tmp_path) as grounder:
-        stored, no_regions = grounder.ground(clip, "a cat").warnings
-    assert stored == "stored long ago"
-    assert "no regions" in no_regions

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,8 @@ import pytest
 from rich.console import Console
 
 from dart_launch.cli.table import results_table
-from dart_vtg import Grounding, Moment
+from dart_vtg import Grounding, Moment, Settings
+from dart_vtg.settings import flag
 from dart_vtg.video.timeline import clock
 from tests.support.command import assert_refused, run
 
@@ -80,3 +82,12 @@ def test_the_timeline_marks_the_moment_and_guesses_show_as_not_found():
 @pytest.mark.parametrize(("seconds", "text"), [(59.97, "1:00.0"), (3725.5, "1:02:05.5")])
 def test_times_read_as_on_a_player(seconds, text):
     assert clock(seconds) == text
+
+
+def test_help_is_short_and_help_all_lists_every_option():
+    short, whole = (
+        set(re.findall(r"--[a-z-]+", run("ground", asked).stdout))
+        for asked in ("--help", "--help-all")
+    )
+    assert 10 < len(short) <= 28
+    assert whole >= set(map(flag, Settings.model_fields))

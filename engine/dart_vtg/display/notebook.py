@@ -2,31 +2,32 @@
 
 from html import escape
 
-from dart_vtg.display.illustration import THUMBNAIL_SIZE, data_url
+from dart_vtg.display.thumbnails import THUMBNAIL_SIZE, data_url
 from dart_vtg.errors import GroundingError
-from dart_vtg.results import Grounding, Moment
 from dart_vtg.video.playback import frame_at, source_of
-from dart_vtg.video.timeline import clock
+from dart_vtg.video.timeline import Span, clock
 
 _MOMENTS_WITH_PICTURES, _PICTURES_PER_MOMENT = 3, 4
 _ACCENT = "#14a37f"
 
 
-def as_html(result: Grounding) -> str:
-    if result.error:
-        body = f"<p>{escape(result.error.message)}</p>"
-    elif not (result.found and result.duration_seconds):
-        body = "<p>Not found</p>"
-    else:
-        rows = (_moment(result.video, rank, one) for rank, one in enumerate(result.moments, 1))
-        body = _timeline(result.moments, result.duration_seconds) + "".join(rows)
-    warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in result.warnings)
-    heading = f"<p><b>{escape(result.query)}</b> in {escape(result.video)}</p>"
+def as_html(
+    query: str,
+    video: str,
+    duration_seconds: float,
+    moments: list[tuple[Span, str]],
+    notes: list[str],
+) -> str:
+    """Each moment comes with its caption."""
+    body = _timeline([span for span, _ in moments], duration_seconds) if moments else ""
+    body += "".join(_moment(video, rank, *moment) for rank, moment in enumerate(moments, 1))
+    body += "".join(f"<p>{escape(note)}</p>" for note in notes)
+    heading = f"<p><b>{escape(query)}</b> in {escape(video)}</p>"
     # The classes keep MathJax from reading the user's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}{warnings}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'
 
 
-def _timeline(moments: list[Moment], duration_seconds: float) -> str:
+def _timeline(moments: list[Span], duration_seconds: float) -> str:
     bars = "".join(
         f'<div style="position:absolute;height:100%;min-width:2px;background:{_ACCENT};'
         f"opacity:{0.4 if rank else 1};left:{moment.start_seconds / duration_seconds:.2%};"
@@ -39,12 +40,12 @@ def _timeline(moments: list[Moment], duration_seconds: float) -> str:
     )
 
 
-def _moment(video: str, rank: int, moment: Moment) -> str:
-    start, end = moment.start_seconds, moment.end_seconds
+def _moment(video: str, rank: int, span: Span, caption: str) -> str:
+    start, end = span
     count = _PICTURES_PER_MOMENT if rank <= _MOMENTS_WITH_PICTURES else 0
     times = [start + (end - start) * (number + 0.5) / count for number in range(count)]
     pictures = "".join(_picture(video, seconds) for seconds in times)
-    return f"<p>{rank}. {clock(start)} to {clock(end)}, score {moment.score:.2f}<br>{pictures}</p>"
+    return f"<p>{rank}. {clock(start)} to {clock(end)}, {caption}<br>{pictures}</p>"
 
 
 def _picture(video: str, seconds: float) -> str:

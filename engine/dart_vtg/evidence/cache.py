@@ -31,8 +31,8 @@ class CacheEntry(NamedTuple):
     frame_ids: NDArray[np.int64]  # (samples, 2): timestamp and picture checksum
     duration_seconds: float
     warnings: list[str]
-    positions: NDArray[np.float64] | None = None  # (samples,) among the frames that were embedded
-    regions: NDArray[np.int8] | None = None  # (embedded frames, regions, D)
+    positions: NDArray[np.float64] = np.zeros(0)  # (samples,) among the frames that were embedded
+    regions: NDArray[np.int8] = np.zeros((0, 0, 0), np.int8)  # (embedded frames, regions, D)
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:

@@ -38,7 +38,7 @@ class Index:
     def __init__(self, home: Path) -> None:
         self.home = home
         # The cache evicts, and a shortlisted video must not have to be embedded again.
-        self.shelf = EmbeddingCache(home, sys.maxsize)
+        self.features = EmbeddingCache(home, sys.maxsize)
         self.files: dict[str, Indexed] = {}
         with self.explained():
             home.mkdir(parents=True, exist_ok=True)
@@ -69,11 +69,11 @@ class Index:
         """Forgets files that have gone or failed, and all that only they needed."""
         kept = {p: f for p, f in self.files.items() if not (listing.has_gone(p) or p in failed)}
         with self.explained():
-            # Features come before vectors and go after them, so the shelf knows every stray key.
-            unused = self.shelf.keys() - {file.key for file in kept.values()}
+            # Features come before vectors and go after them, so they show every stray key.
+            unused = self.features.keys() - {file.key for file in kept.values()}
             self._save(listing, kept)
             self._vectors.remove(unused)
-            self.shelf.remove(unused)
+            self.features.remove(unused)
             self._vectors.tidy()
 
     def shortlist(self, query: Vectors, count: int) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
+from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
 
 from dart_vtg.errors import ModelError, RequestError
 from dart_vtg.models.checkpoint import Checkpoint
@@ -40,7 +40,7 @@ class Encoder:
     def load(cls, checkpoint: Checkpoint, device: Device) -> "Encoder":
         config = checkpoint.load(AutoConfig)
         with checkpoint.explaining_failure():
-            model_class = AutoModel._model_mapping[type(config)]
+            model_class = MODEL_MAPPING[type(config)]
         if not all(hasattr(model_class, f"get_{kind}_features") for kind in ("text", "image")):
             raise ModelError(
                 f"{checkpoint.name} is not a dual encoder of images and text; "

@@ -31,8 +31,6 @@ PRESETS = {
 # What a sure answer adds to a frame's cosine: see "The model's weight" in docs/method.md.
 _MODEL_WEIGHTS = {_LLAVA: 0.005}
 _UNPROVEN_MODEL_WEIGHT = 0.001
-# Half its own, at which it tells events apart no worse, for a fifth of the cost.
-_FRAME_SIDES = {_SMOLVLM: 256}
 
 
 class Hardware(NamedTuple):
@@ -93,12 +91,6 @@ def choose(settings: Settings, hardware: Hardware) -> Choice:
 
 def model_weight(model: str) -> float:
     return _MODEL_WEIGHTS.get(model, _UNPROVEN_MODEL_WEIGHT)
-
-
-def frame_side(settings: Settings, choice: Choice) -> int | None:
-    """None is the model's own. A server's frame size is set when it starts, not by its clients."""
-    is_reduced = settings.default_method == "refined" and choice.backend != "openai"
-    return settings.frame_side or (_FRAME_SIDES.get(choice.model) if is_reduced else None)
 
 
 def vllm_memory_fraction(settings: Settings, hardware: Hardware) -> float:

@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 import numpy as np
 
-from dart_vtg.evidence.frames.track import EmbeddedVideo
+from dart_vtg.evidence.track import Track
 from dart_vtg.moments.locator import Locator
-from dart_vtg.moments.order.alignment import Aligner, Evidence
+from dart_vtg.moments.order.alignment import Aligner, Proposal
 from dart_vtg.moments.spans import RunRule, ranked_runs, smooth
 from dart_vtg.moments.windows import window_around
 from dart_vtg.results import Moment
@@ -25,12 +25,12 @@ _RUNS_PER_WINDOW = 4
 
 
 class Ranker:
-    def __init__(self, settings: Settings, video: EmbeddedVideo) -> None:
+    def __init__(self, settings: Settings, video: Track) -> None:
         self._settings, self._timeline = settings, video.timeline
         self._threshold = settings.found_threshold
         self._sigma_samples = settings.smoothing_seconds * settings.sample_fps
         self._cuts, self._locator = None, None
-        if settings.default_method == "refined":
+        if settings.chosen_method.span_rule == "posterior":
             self._cuts = video.cuts(settings.cut_similarity)
             self._locator = Locator(settings, video.entry.features, self._cuts)
             self._threshold += settings.found_margin
@@ -38,22 +38,24 @@ class Ranker:
 
     @property
     def aligner(self) -> Aligner | None:
-        if not (self._locator and self._settings.read_order):
+        if not (
+            self._locator and self._settings.chosen_method.reads_order and self._settings.read_order
+        ):
             return None
         return Aligner(self._locator, self._threshold, self._settings.sample_fps)
 
     def smoothed(self, similarity: Curve) -> Curve:
         return smooth(similarity, self._sigma_samples, self._cuts)
 
-    def windows(self, evidence: Evidence) -> list[range]:
+    def windows(self, proposal: Proposal) -> list[range]:
         """Where the model should look, best first."""
         count, settings = len(self._timeline), self._settings
         if not self._locator or count <= settings.window_frames:
             return [range(count)]
         windows: list[range] = []
         least = math.inf
-        for run in islice(self._runs(evidence), _RUNS_PER_WINDOW * settings.max_windows):
-            peak = evidence.curve[run].max()
+        for run in islice(self._runs(proposal), _RUNS_PER_WINDOW * settings.max_windows):
+            peak = proposal.curve[run].max()
             if not windows:
                 least = max(peak - _RIVAL_DROP, self._threshold)
             elif peak < least or len(windows) == settings.max_windows:
@@ -62,27 +64,27 @@ class Ranker:
                 windows.append(window_around(run, count, settings.window_frames))
         return windows
 
-    def is_found(self, evidence: Evidence) -> bool:
-        curve, allowed = evidence.curve, evidence.allowed
+    def is_found(self, proposal: Proposal) -> bool:
+        curve, allowed = proposal.curve, proposal.allowed
         return bool(((curve if allowed is None else curve[allowed]) >= self._threshold).any())
 
-    def moments(self, evidence: Evidence, first: Span | None = None) -> list[Moment]:
+    def moments(self, proposal: Proposal, first: Span | None = None) -> list[Moment]:
         """`first`, if any, and then the curve's own spans."""
-        spans: Iterator[Span] = map(self._timeline.span, self._runs(evidence))
+        spans: Iterator[Span] = map(self._timeline.span, self._runs(proposal))
         if first:
             spans = chain([first], (span for span in spans if span.iou(first) <= _MAX_OVERLAP))
         moments, score = [], 1.0
         for span in islice(spans, self._settings.top_k):
             samples = self._timeline.samples(span)
-            margin = evidence.curve[samples.start : samples.stop].mean() - self._threshold
+            margin = proposal.curve[samples.start : samples.stop].mean() - self._threshold
             # No moment scores above one that is ranked before it.
             score = min(score, 0.5 + 0.5 * math.tanh(margin / _SCORE_SCALE / 2))
             start, end = (round(seconds, 3) for seconds in span)
             moments.append(Moment(start_seconds=start, end_seconds=end, score=round(score, 4)))
         return moments
 
-    def _runs(self, evidence: Evidence) -> Iterator[range]:
-        curve, allowed, first, _ = evidence
+    def _runs(self, proposal: Proposal) -> Iterator[range]:
+        curve, allowed, first, _ = proposal
         if not self._locator:
             settings = self._settings
             drops = settings.min_level_drop, settings.max_level_drop

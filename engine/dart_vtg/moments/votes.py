@@ -9,18 +9,18 @@ from dart_vtg.video.timeline import Curve
 
 
 class Votes(NamedTuple):
-    """From -1 to 1, for each keyframe of a window."""
+    """What a judge adds to the curve at each sample that it saw of a window."""
 
     window: range
     samples: list[int]
     values: list[float]
 
 
-def joined(curve: Curve, votes: Sequence[Votes], weight: float) -> Curve:
+def joined(curve: Curve, votes: Sequence[Votes]) -> Curve:
     """The model's votes at its keyframes, interpolated over the windows that it saw."""
     # What it did not see counts as outside, or a doubted event would lose to any other place.
     evidence = np.full(len(curve), min([0.0, *(value for one in votes for value in one.values)]))
     for window, samples, values in reversed(votes):
         seen = np.arange(window.start, window.stop)
         evidence[seen] = np.interp(seen, samples, values)
-    return curve + weight * evidence
+    return curve + evidence

@@ -1,7 +1,7 @@
 """Running many actions at once, and one that must not be cut off."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,6 +24,19 @@ async def for_each(
                 group.create_task(work())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+async def map_all(
+    items: Sequence[Item], action: Callable[[Item], Awaitable[Result]]
+) -> list[Result]:
+    """Like `for_each` with no limit, giving the results in order."""
+    results: dict[int, Result] = {}
+
+    async def run(position: int) -> None:
+        results[position] = await action(items[position])
+
+    await for_each(range(len(items)), len(items), run)
+    return [results[position] for position in range(len(items))]
 
 
 async def in_thread_to_the_end(function: Callable[..., Result], *arguments: object) -> Result:

@@ -12,23 +12,36 @@ from pydantic.fields import FieldInfo
 from dart_vtg.settings import Settings, flag
 
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
+# `--help` shows these, and `--help-all` the rest too.
+_EVERYDAY = {
+    *("preset", "method", "model", "encoder", "top_k", "route", "model_weight"),
+    *("backend", "base_url", "device", "cache_dir"),
+}
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Replaces the command's `settings` parameter with the options, and `--config`."""
 
     @wraps(command)
-    def run(config: str | None, **arguments: Any) -> None:
+    def run(config: str | None, help_all: None, **arguments: Any) -> None:
         options = {name: arguments.pop(name) for name in Settings.model_fields}
         command(settings=Settings.load(config, **options), **arguments)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-    config = typer.Option("--config", metavar="FILE", help="A TOML file of the options below.")
+    config = typer.Option("--config", metavar="FILE", help="A TOML file of engine options.")
+    help_all = typer.Option(
+        "--help-all", callback=_show_all, is_eager=True, help="Also show limits and constants."
+    )
     added = [
         _parameter(name, _option(name, field), bool if field.annotation is bool else str)
         for name, field in Settings.model_fields.items()
     ]
-    parameters = [*own, _parameter("config", config), *added]
+    parameters = [
+        *own,
+        _parameter("config", config),
+        _parameter("help_all", help_all, bool),
+        *added,
+    ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
@@ -36,6 +49,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 def panel_option(panel: str, name: str, metavar: str | None, help: str, **more: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+def _show_all(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        for parameter in context.command.params:
+            parameter.hidden = False  # type: ignore[attr-defined]
+        typer.echo(context.get_help())
+        raise typer.Exit
 
 
 def _parameter(name: str, option: Any, kind: Any = str) -> inspect.Parameter:
@@ -58,5 +79,6 @@ def _option(name: str, field: FieldInfo) -> Any:
         f"{flag(name)}/{flag(f'no_{name}')}" if is_switch else flag(name),
         help=f"{listed}{field.description}{default}",
         metavar=None if is_switch else metavar,
+        hidden=name not in _EVERYDAY,
         rich_help_panel=str(field.json_schema_extra["group"]),
     )

@@ -47,8 +47,8 @@ def fit(
     observer: Observer | None = None,
 ) -> Fit:
     settings, folder = settings or Settings.load(), os.fspath(videos)
-    if settings.default_method != "refined":
-        raise SettingsError(f"only method refined has weights, not {settings.default_method}")
+    if (method := settings.chosen_method).span_rule != "posterior":
+        raise SettingsError(f"only method refined has weights, not {method.name}")
     labels = shifted(with_files(read_labels(Path(annotations)), folder), prepend_seconds)
     with tempfile.TemporaryDirectory() as scratch:
         labels = with_prefixes(labels, folder, prepend_seconds, Path(scratch), settings)

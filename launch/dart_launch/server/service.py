@@ -17,8 +17,8 @@ from dart_launch.server.openai.past_videos import PastVideos
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.uploads import Uploads
 from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
+from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
-from dart_vtg.settings import Method
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class Service(Observer):
         reference: Reference,
         queries: list[str],
         max_moments: int | None,
-        method: Method | None,
+        method: MethodName | None,
         illustrate: bool = False,
     ) -> Groundings:
         """A query that fails has its `error`. If all do, that is the request's error."""

@@ -44,7 +44,7 @@ def test_fast_answer_gives_exact_times_and_its_numbers_probability():
         answer(Token("From ", 0.1, []), Token("4", 0.5, []), ".0 s to 12.0 s"), SCENE
     )
     assert reading.span == (4, 12.04)
-    assert reading.evidence == [-0.5, 0.5, 0.5]
+    assert reading.inside == [0.25, 0.75, 0.75]
 
 
 def test_fast_path_can_answer_for_the_shortest_video():
@@ -89,7 +89,7 @@ def test_markup_evidence_weighs_the_roles_that_the_model_nearly_chose():
     reading = SLOW.read(
         answer("Analysis: 1: end\n1:", choice, "ore\n2: ", "end", "\n3: ", "after"), SCENE
     )
-    assert reading.evidence == pytest.approx([2 * 0.3 / 0.8 - 1, 1, -1])
+    assert reading.inside == pytest.approx([0.3 / 0.8, 1, 0])
     assert (reading.roles, reading.reasoning) == (["before", "end", "after"], "1: end")
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dart_vtg.errors import VideoChangedError
 from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
-from dart_vtg.evidence.frames.track import REGION_UNIT
+from dart_vtg.evidence.track import REGION_UNIT
 from dart_vtg.hooks import Observer
 from dart_vtg.models.encoder import Encoder
 from dart_vtg.runtime.batching import Batcher, Compute
@@ -79,11 +79,10 @@ class Scanner:
             return await anext(scan, None)
 
     async def _piece(self, key: str, pixels: Pixels, number: int) -> _Piece:
-        entry = await asyncio.to_thread(self._cache.read, key)
-        if entry and entry.regions is not None:
+        if entry := await asyncio.to_thread(self._cache.read, key):
             return entry.features, entry.regions
         features, regions = await self._batcher.submit(pixels)
-        entry = CacheEntry(features, np.zeros(0), np.zeros(0, np.int64), 0, [], None, regions)
+        entry = CacheEntry(features, np.zeros(0), np.zeros(0, np.int64), 0, [], regions=regions)
         if number * entry.size_bytes <= _PIECES_SHARE * self._cache.max_bytes:
             await asyncio.to_thread(self._cache.offer, key, entry)
         return features, regions

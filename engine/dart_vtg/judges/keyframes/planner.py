@@ -1,15 +1,16 @@
-"""A query's plan for one window: its keyframes and its route."""
+"""Makes a candidate of a window: its keyframes, its entropy and its route."""
 
 from typing import NamedTuple
 
 from dart_vtg.errors import SettingsError
-from dart_vtg.evidence.frames.scoring import ScoredQuery
-from dart_vtg.evidence.frames.track import EmbeddedVideo
+from dart_vtg.evidence.interface import Match
+from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Candidates, Hooks, Selector
 from dart_vtg.judges.keyframes.analyser import Analyser, WindowQuery
 from dart_vtg.judges.keyframes.context import context_samples
 from dart_vtg.judges.keyframes.selectors import SELECTORS
 from dart_vtg.models.device import Device
+from dart_vtg.query import Query
 from dart_vtg.results import Keyframe, Route
 from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.settings import Settings
@@ -17,7 +18,7 @@ from dart_vtg.settings import Settings
 _QUERIES_PER_BATCH = 1024
 
 
-class Plan(NamedTuple):
+class Candidate(NamedTuple):
     window: range
     keyframes: dict[int, Keyframe]  # by sample, the most important first
     entropy: float
@@ -31,22 +32,23 @@ class Planner:
 
     async def plan(
         self,
-        video: EmbeddedVideo,
-        query: ScoredQuery,
+        track: Track,
+        query: Query,
+        match: Match,
         window: range,
-        settings: Settings,
         is_ordered: bool,
-    ) -> Plan:
+    ) -> Candidate:
+        settings = query.settings
         picks, entropy, relevance = await self._analyser.submit(
-            WindowQuery(video.features, video.timeline, window, query.feature, settings.kernel)
+            WindowQuery(track.features, track.timeline, window, match.feature, settings.kernel)
         )
         route = _route(entropy, is_ordered, settings)
         if self._selector or self._router or settings.selection != "dpp":
             candidates = Candidates(
                 query.text,
-                video.entry.features[window],
-                video.timeline.times_seconds[window],
-                query.similarity[window],
+                track.entry.features[window],
+                track.timeline.times_seconds[window],
+                match.curve[window],
                 relevance,
                 picks,
                 entropy,
@@ -59,16 +61,18 @@ class Planner:
 
         samples = [window[pick] for pick in picks]
         room = min(settings.context_frames, settings.max_keyframes - len(samples))
-        context = context_samples(window, samples, room * (settings.default_method == "refined"))
+        context = context_samples(
+            window, samples, room * (settings.chosen_method.model_role == "evidence")
+        )
         keyframes = {
             sample: Keyframe(
-                time_seconds=round(video.timeline.times_seconds[sample], 3),
+                time_seconds=round(track.timeline.times_seconds[sample], 3),
                 relevance=round(float(relevance[window.index(sample)]), 4),
                 is_context=sample in context,
             )
             for sample in samples + context
         }
-        return Plan(window, keyframes, entropy, route)
+        return Candidate(window, keyframes, entropy, route)
 
 
 def _route(entropy: float, is_ordered: bool, settings: Settings) -> Route:

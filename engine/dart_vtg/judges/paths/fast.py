@@ -41,8 +41,8 @@ class FastPath:
         confidence = math.prod(
             token.probability for token in tokens if any(map(str.isdigit, token.text))
         )
-        evidence = [confidence if start <= t <= end else -confidence for t in scene.times_seconds]
-        return Reading(Span(start, end), evidence)
+        signs = (1 if start <= t <= end else -1 for t in scene.times_seconds)
+        return Reading(Span(start, end), [(1 + sign * confidence) / 2 for sign in signs])
 
 
 def _choices(scene: Scene) -> dict[str, float]:

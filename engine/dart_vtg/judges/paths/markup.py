@@ -45,8 +45,8 @@ class MarkupPath:
             return None
         roles = [Role(word[0]) for word in words]
         offsets = [0, *accumulate(len(token.text) for token in answer.tokens)]
-        evidence = [2 * _chance_inside(answer, offsets, word.start()) - 1 for word in words]
-        return Reading(span_of_roles(roles, scene), evidence, roles, match[1].strip())
+        inside = [_chance_inside(answer, offsets, word.start()) for word in words]
+        return Reading(span_of_roles(roles, scene), inside, roles, match[1].strip())
 
 
 def span_of_roles(roles: list[Role], scene: Scene) -> Span | None:

@@ -19,7 +19,7 @@ class Scene(NamedTuple):
 
 class Reading(NamedTuple):
     span: Span | None  # None where the model puts no frame in the event
-    evidence: list[float]  # for each keyframe, from -1 (surely outside) to 1 (surely inside)
+    inside: list[float]  # for each time shown, the chance that it lies inside the event
     roles: list[Role] | None = None
     reasoning: str | None = None
 

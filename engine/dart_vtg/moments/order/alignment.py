@@ -20,7 +20,7 @@ _SAME_SCENE_DROP, _SAME_SCENE_DROP_IF_PLAIN = 0.015, 0.003
 _LONGEST_PAUSE_SECONDS = 30
 
 
-class Evidence(NamedTuple):
+class Proposal(NamedTuple):
     curve: Curve
     allowed: Mask | None = None  # the samples that the order leaves
     first: range | None = None  # the run that the order singles out
@@ -36,7 +36,7 @@ class Aligner:
 
     def aligned(
         self, target: Curve, relation: Relation, anchor: Curve, is_plain: bool = False
-    ) -> Evidence | None:
+    ) -> Proposal | None:
         """None unless the video shows both, at different times."""
         drop = _SAME_SCENE_DROP_IF_PLAIN if is_plain else _SAME_SCENE_DROP
         if not self.shows(target, anchor) or _coincide(target, anchor, drop):
@@ -59,16 +59,16 @@ class Aligner:
         distance_cost = np.minimum(distance_cost, _MOST_GAP_COST)
         # Distance must not decide `found`, so the best match pays none.
         distance_cost -= distance_cost[np.where(allowed, target, -np.inf).argmax()]
-        return Evidence(target - distance_cost, allowed, is_ordered=True)
+        return Proposal(target - distance_cost, allowed, is_ordered=True)
 
-    def counted(self, event: Curve, place: int) -> Evidence:
+    def counted(self, event: Curve, place: int) -> Proposal:
         """The occurrence at this place in time; -1 is the last."""
         runs = sorted(self._occurrences(event), key=lambda run: run.start)
         if place >= len(runs):
-            return Evidence(event, np.zeros(len(event), bool), is_ordered=True)
-        return Evidence(event, first=runs[place], is_ordered=True)
+            return Proposal(event, np.zeros(len(event), bool), is_ordered=True)
+        return Proposal(event, first=runs[place], is_ordered=True)
 
-    def _sequence(self, first: Curve, second: Curve, seconds: list[range]) -> Evidence | None:
+    def _sequence(self, first: Curve, second: Curve, seconds: list[range]) -> Proposal | None:
         pairs = [
             (one, other)
             for one in self._occurrences(first)
@@ -79,7 +79,7 @@ class Aligner:
             return None
         one, other = min(pairs, key=lambda pair: abs(pair[1].start - pair[0].stop))
         whole = range(one.start, max(one.stop, other.stop))
-        return Evidence(np.maximum(first, second), first=whole, is_ordered=True)
+        return Proposal(np.maximum(first, second), first=whole, is_ordered=True)
 
     def _occurrences(self, curve: Curve) -> list[range]:
         least, runs = curve.max() - _SAME_EVENT_DROP, list[range]()

@@ -1,16 +1,16 @@
-"""A query's evidence, with any order that it states and the video bears out."""
+"""A query's proposal, with any order that it states and the video bears out."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from dart_vtg.moments.order.alignment import Aligner, Evidence, contrast
+from dart_vtg.moments.order.alignment import Aligner, Proposal, contrast
 from dart_vtg.moments.order.wording import is_plain, ordinal, splits
 from dart_vtg.video.timeline import Curve
 
 
-async def ordered_evidence(
+async def ordered(
     query: str, whole: Curve, aligner: Aligner, curve_of: Callable[[str], Awaitable[Curve]]
-) -> Evidence:
+) -> Proposal:
     """`whole` is the curve of the query as it stands."""
     if proposals := splits(query):
         texts = list({text: 0 for one in proposals for text in (one.target, one.anchor)})
@@ -18,8 +18,8 @@ async def ordered_evidence(
         best = max(proposals, key=lambda one: contrast(curves[one.target], curves[one.anchor]))
         target, anchor = curves[best.target], curves[best.anchor]
         # An order that the curves cannot settle is all the more one for the slow path.
-        unsettled = Evidence(whole, is_ordered=aligner.shows(target, anchor))
+        unsettled = Proposal(whole, is_ordered=aligner.shows(target, anchor))
         return aligner.aligned(target, best.relation, anchor, is_plain(query)) or unsettled
     if counted := ordinal(query):
         return aligner.counted(await curve_of(counted[0]), counted[1])
-    return Evidence(whole)
+    return Proposal(whole)

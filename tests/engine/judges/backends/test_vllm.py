@@ -11,6 +11,7 @@ import pytest
 
 from dart_vtg import AsyncGrounder, Settings
 from dart_vtg.errors import EngineError, ModelError, RequestError, SettingsError
+from dart_vtg.judges.backends.loading import BackendLoader
 from dart_vtg.models.loading import Loader
 from dart_vtg.runtime.batching import Compute
 from tests.support.model_requests import FAST, SLOW, assert_same_answer, make_request
@@ -50,7 +51,7 @@ async def backends(request, tiny_llava, tiny_clip, load_transformers, tmp_path_f
             options["frame_side"] = 256
         settings = Settings(encoder=tiny_clip, device="cpu", dtype="float32", **options)
         with cpu_plugin():
-            backend = Loader(settings).load_backend(Compute())
+            backend = BackendLoader(Loader(settings)).load(Compute())
         yield backend, load_transformers(model, side=settings.frame_side)
         await backend.aclose()
 
@@ -63,8 +64,8 @@ async def test_fast_and_slow_requests_in_flight_together_match_transformers(back
     expected = await asyncio.gather(*(reference.generate(request) for _, request, _ in cases))
     for (path, _, scene), answer, truth in zip(cases, answers, expected, strict=True):
         assert_same_answer(answer, truth)
-        evidence = path.read(truth, scene).evidence
-        assert path.read(answer, scene).evidence == pytest.approx(evidence, abs=5e-3)
+        evidence = path.read(truth, scene).inside
+        assert path.read(answer, scene).inside == pytest.approx(evidence, abs=5e-3)
 
 
 async def test_a_fast_request_overtakes_a_slow_one_and_cancelled_ones_free_the_engine(backends):
@@ -100,11 +101,11 @@ async def test_a_server_grounds_as_transformers_does(llava_server, tiny, clip):
 
 def test_a_wrong_key_model_or_address_is_named(llava_server):
     with pytest.raises(SettingsError, match=r"401.*--backend-api-key"):
-        Loader(Settings(**llava_server | {"backend_api_key": "wrong"}))
+        BackendLoader(Loader(Settings(**llava_server | {"backend_api_key": "wrong"})))
     with pytest.raises(ModelError, match="serves llava, not other"):
-        Loader(Settings(**llava_server, model="other"))
+        BackendLoader(Loader(Settings(**llava_server, model="other")))
     with pytest.raises(EngineError, match="cannot be reached"):
-        Loader(Settings(base_url=f"http://127.0.0.1:{free_port()}/v1"))
+        BackendLoader(Loader(Settings(base_url=f"http://127.0.0.1:{free_port()}/v1")))
 
 
 UNGUARDED_SCRIPT = """

@@ -19,7 +19,7 @@ _DEVICE_BYTES = 32 * 2**20
 _CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
 
 
-class EmbeddedVideo:
+class Track:
     def __init__(self, entry: CacheEntry, sample_fps: float, where: torch.device) -> None:
         self.entry = entry
         features = torch.from_numpy(entry.features)  # (samples, D)
@@ -31,21 +31,17 @@ class EmbeddedVideo:
 
     def nearest_embedded(self, sample: int) -> int:
         """It looks nearly the same, so the model's tower need see only that one."""
-        if self.entry.positions is None:
-            return sample
         return int(np.searchsorted(self._furthest_position, round(self.entry.positions[sample])))
 
-    def similarity(self, query: torch.Tensor) -> Curve:
-        return (self.features @ query.to(self.features.device)).cpu().numpy().astype(np.float64)
-
-    def region_gain(self, query: torch.Tensor) -> Curve:
-        """How much better each sample's best region matches than its whole frame."""
-        regions, positions = self.entry.regions, self.entry.positions
-        if regions is None or positions is None or not regions.shape[1]:
-            return np.zeros(len(self.timeline))
-        parts, query = torch.from_numpy(regions).split(_FRAMES_PER_PRODUCT), query.cpu()
-        gains = torch.cat([(part.float() @ query).amax(dim=1) for part in parts])
-        return np.interp(positions, np.arange(len(gains)), gains.numpy()) * REGION_UNIT
+    def similarity(self, text: torch.Tensor, region_weight: float) -> Curve:
+        """Each sample's cosine, plus a share of what its best region gains over the whole frame."""
+        cosines = (self.features @ text.to(self.features.device)).cpu().numpy().astype(np.float64)
+        if region_weight and self.entry.regions.shape[1]:
+            parts = torch.from_numpy(self.entry.regions).split(_FRAMES_PER_PRODUCT)
+            gains = torch.cat([(part.float() @ text.cpu()).amax(dim=1) for part in parts]).numpy()
+            spread = np.interp(self.entry.positions, np.arange(len(gains)), gains)
+            cosines += region_weight * REGION_UNIT * spread
+        return cosines
 
     def cuts(self, min_similarity: float) -> NDArray[np.intp]:
         """The first sample of each new shot."""

@@ -1,0 +1,35 @@
+"""What the pipeline asks of a source of evidence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import torch
+
+from dart_vtg.evidence.cache import EmbeddingCache
+from dart_vtg.evidence.track import Track
+from dart_vtg.models.encoder import QueryFeature
+from dart_vtg.settings import Settings
+from dart_vtg.video.messages import Video
+from dart_vtg.video.timeline import Curve
+
+
+class Match(NamedTuple):
+    """How well a text matches each sample of a track."""
+
+    curve: Curve
+    feature: torch.Tensor  # the text's, in the space of the track's features
+    warnings: list[str]
+
+
+class Evidence(Protocol):
+    """Sees a whole video once. Its track is cached, and serves every query."""
+
+    def key(self, video: Video) -> str:
+        """Names the video's content and all else that decides its track."""
+
+    async def index(self, video: Video, caches: Sequence[EmbeddingCache] = ()) -> Track:
+        """`caches` are further places where the track may be stored."""
+
+    async def text_feature(self, text: str, settings: Settings) -> QueryFeature: ...
+
+    async def score(self, track: Track, text: str, settings: Settings) -> Match: ...

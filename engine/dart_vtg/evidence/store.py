@@ -1,0 +1,55 @@
+"""A video's track: from memory, from a cache on disk, or by one scan that its callers share."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from cachetools import LRUCache
+
+from dart_vtg.errors import VideoChangedError, VideoNotFoundError
+from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
+from dart_vtg.evidence.track import Track
+from dart_vtg.hooks import Observer
+from dart_vtg.models.device import Device
+from dart_vtg.runtime.shared_work import SharedWork
+from dart_vtg.video.messages import Decoders, Video
+
+_KEPT_BYTES = 256 * 2**20
+_SHARED_ATTEMPTS = 3
+
+
+class TrackStore:
+    def __init__(
+        self,
+        scan: Callable[[Video, str], Awaitable[CacheEntry]],
+        decoders: Decoders,
+        device: Device,
+        observer: Observer,
+    ) -> None:
+        self._scan, self._decoders, self._device, self._observer = scan, decoders, device, observer
+        self._kept: LRUCache[str, Track] = LRUCache(
+            _KEPT_BYTES, lambda track: min(track.entry.size_bytes, _KEPT_BYTES)
+        )
+        self._loading: SharedWork[Track] = SharedWork()
+
+    async def get(self, video: Video, key: str, caches: Sequence[EmbeddingCache]) -> Track:
+        source = video.source
+        if track := self._kept.get(key):
+            self._observer.found_features(source.name, "memory")
+            return track
+
+        async def load() -> Track:
+            stored = filter(None, (cache.read(key) for cache in caches))
+            entry = await asyncio.to_thread(next, stored, None)
+            self._observer.found_features(source.name, "disk" if entry else "scan")
+            entry = entry or await self._scan(video, key)
+            self._kept[key] = track = Track(entry, source.sample_fps, self._device.where)
+            return track
+
+        for attempt in range(_SHARED_ATTEMPTS):
+            try:
+                return await self._loading.join((key, attempt), load)
+            except (VideoChangedError, VideoNotFoundError):
+                # The scan may have been of another caller's copy, which has since gone.
+                if (await self._decoders.identify(source)).digest != video.digest:
+                    raise VideoChangedError.of(source.name) from None
+        return await load()

@@ -1,0 +1,63 @@
+"""A folder of videos with its index: updating it, and searching what it holds."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from filelock import AsyncFileLock
+
+from dart_vtg.errors import ROW_ERRORS
+from dart_vtg.hooks import Observer
+from dart_vtg.library.index import Index
+from dart_vtg.library.listing import Listing
+from dart_vtg.library.merging import best_across
+from dart_vtg.library.updating import Identify, update_index, video_file
+from dart_vtg.pipeline import Pipeline
+from dart_vtg.query import Query
+from dart_vtg.results import Grounding
+from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
+from dart_vtg.settings import Settings
+
+# Grounding may rank videos otherwise than the index, so even one moment takes a few.
+_LEAST_SHORTLIST = 5
+
+
+class IndexedFolder:
+    def __init__(
+        self, index: Index, pipeline: Pipeline, identify: Identify, observer: Observer
+    ) -> None:
+        self.index, self._pipeline = index, pipeline
+        self._identify, self._observer = identify, observer
+        self._turn = asyncio.Lock()
+
+    async def update(self, listing: Listing, settings: Settings) -> int:
+        """Gives the number of videos that can now be searched."""
+        index, evidence = self.index, self._pipeline.evidence
+        async with self._locked():
+            await update_index(index, listing, evidence, self._identify, settings, self._observer)
+            return sum(file.key is not None for file in index.files.values())
+
+    async def search(self, listing: Listing, text: str, settings: Settings) -> list[Grounding]:
+        evidence, count = self._pipeline.evidence, max(settings.top_k, _LEAST_SHORTLIST)
+        feature = (await evidence.text_feature(text, settings)).feature.cpu().numpy()
+        async with self._locked():
+            paths = await in_thread_to_the_end(self.index.shortlist, feature, count)
+        results: dict[str, Grounding] = {}
+
+        async def ground(path: str) -> None:
+            file = video_file(listing, path)
+            try:
+                video = await self._identify(file)
+                track = await evidence.index(video, [self.index.features])
+                query = Query("", file, text, settings)
+                results[path] = await self._pipeline.ground(video, track, query)
+            except ROW_ERRORS as error:
+                self._observer.skipped(file.name, error)
+
+        await for_each(paths, settings.videos_in_flight, ground)
+        return best_across([results[path] for path in paths if path in results], settings.top_k)
+
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[None]:
+        async with self._turn, AsyncFileLock(self.index.home / "lock"):
+            yield

@@ -1,0 +1,84 @@
+"""Brings a folder's index up to date."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from dart_vtg.errors import ROW_ERRORS, BadContentError, VideoError
+from dart_vtg.evidence.interface import Evidence
+from dart_vtg.hooks import Observer
+from dart_vtg.library.index import Index, Indexed
+from dart_vtg.library.listing import Listing
+from dart_vtg.library.vectors import Vectors, stretch_vectors
+from dart_vtg.query import VideoFile
+from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
+from dart_vtg.settings import Settings
+from dart_vtg.video.messages import Video
+
+Identify: TypeAlias = Callable[[VideoFile], Awaitable[Video]]
+
+_COMMIT_SECONDS, _COMMIT_ROWS = 30, 50_000
+
+
+def video_file(listing: Listing, path: str) -> VideoFile:
+    return VideoFile(str(listing.root / path), str(Path(listing.name, path)))
+
+
+async def update_index(
+    index: Index,
+    listing: Listing,
+    evidence: Evidence,
+    identify: Identify,
+    settings: Settings,
+    observer: Observer,
+) -> None:
+    """The caller holds the index's lock."""
+    await in_thread_to_the_end(index.load)
+    for folder, error in listing.unlisted.items():
+        observer.skipped(video_file(listing, folder).name, error)
+    backlog, keys = index.backlog(listing), {file.key for file in index.files.values()}
+    for path in sorted(listing.versions.keys() - set(backlog)):
+        if fault := index.files[path].fault:
+            name = video_file(listing, path).name
+            observer.skipped(name, VideoError(name + fault))
+    files: dict[str, Indexed] = {}
+    vectors: dict[str, Vectors] = {}
+    failed: set[str] = set()
+    committing, committed, done = asyncio.Lock(), time.monotonic(), 0
+
+    async def commit() -> None:
+        nonlocal files, vectors, committed
+        batch, files, vectors, committed = (files, vectors), {}, {}, time.monotonic()
+        async with committing:
+            await in_thread_to_the_end(index.update, listing, *batch)
+
+    async def take_in(path: str) -> None:
+        nonlocal done
+        file = video_file(listing, path)
+        try:
+            video = await identify(file)
+            if (key := evidence.key(video)) not in keys:
+                entry = (await evidence.index(video, [index.features])).entry
+                with index.explained():
+                    await asyncio.to_thread(index.features.keep, key, entry)
+                vectors[key] = stretch_vectors(entry.features, settings.sample_fps)
+                keys.add(key)
+            files[path] = Indexed(listing.versions[path], key)
+        except ROW_ERRORS as error:
+            if isinstance(error, BadContentError):
+                fault = str(error).removeprefix(file.name)
+                files[path] = Indexed(listing.versions[path], None, fault)
+            else:  # it may pass, or depend on an option
+                failed.add(path)
+            observer.skipped(file.name, error)
+        done += 1
+        observer.indexing(done, len(backlog))
+        is_due = time.monotonic() - committed > _COMMIT_SECONDS
+        if is_due or sum(map(len, vectors.values())) > _COMMIT_ROWS:
+            await commit()
+
+    await for_each(backlog, settings.videos_in_flight, take_in)
+    await commit()
+    await in_thread_to_the_end(index.prune, listing, failed)
