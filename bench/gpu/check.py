@@ -19,6 +19,8 @@ import torch
 from bench.gpu import keyframes, models
 from dart_vtg.models.device import Device
 
+GPU_TESTS = ["tests/kernels/test_fused.py", "tests/engine/judges/keyframes/test_analyser.py"]
+
 
 def command(*words, timeout_seconds):
     done = subprocess.run(words, capture_output=True, text=True, timeout=timeout_seconds)
@@ -34,7 +36,7 @@ def gpu_steps():
     import cupy
 
     device = Device.choose("cuda")
-    tests = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", "tests/kernels/test_fused.py"]
+    tests = [sys.executable, "-m", "pytest", "-q", "-m", "cuda", *GPU_TESTS]
     steps = {
         "tests": partial(command, *tests, timeout_seconds=120),
         "memcheck": partial(sanitizer, "memcheck"),

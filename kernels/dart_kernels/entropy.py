@@ -12,6 +12,7 @@ from dart_kernels.settings import KernelSettings
 
 # A matrix, the solver's copy of it and the solver's workspace.
 _COPIES_PER_MATRIX = 4
+_SOLVER_BYTES_PER_MATRIX = 320 * 2**10  # what cuSOLVER adds, however small the matrix
 _MATRICES_PER_THREAD = 32
 
 
@@ -21,7 +22,8 @@ def chunk_entropy(chunk: Chunk, selection: Selection, settings: KernelSettings) 
     video_of_query = xp.asarray(chunk.video_of_query)
     roots = xp.sqrt(weights)
     eigenvalues = xp.empty_like(weights)
-    batch = max(1, settings.memory_budget_bytes // 2 // (_COPIES_PER_MATRIX * bases[0].nbytes))
+    matrix_bytes = _COPIES_PER_MATRIX * bases[0].nbytes + _SOLVER_BYTES_PER_MATRIX
+    batch = max(1, settings.memory_budget_bytes // 2 // matrix_bytes)
     for start in range(0, len(weights), batch):
         rows = slice(start, start + batch)
         kernels = bases[video_of_query[rows]]

@@ -129,3 +129,17 @@ def test_wrong_shapes_are_refused_by_position():
 def test_needs_only_numpy():
     code = "import sys, dart_kernels; assert not {'torch', 'cupy', 'scipy'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_tiny_matrices_are_solved_in_batches_whose_workspace_fits_the_budget(monkeypatch):
+    batches = []
+
+    def solve(matrices):
+        batches.append(len(matrices))
+        return np.linalg.eigvalsh(matrices)
+
+    monkeypatch.setattr("dart_kernels.entropy.batched_eigenvalues", solve)
+    features = np.eye(4, dtype=np.float32)
+    analyse([VideoQueries(features, np.arange(4) / 3, features.repeat(500, axis=0))])
+    assert sum(batches) == 2000
+    assert max(batches) * 0.3e6 < 128 * 2**20

@@ -41,7 +41,7 @@ def tune_vision_tower(tower: Any, device: Device) -> None:
     if not device.is_bfloat16_cpu:
         return
     pack_layers(tower.encoder, device)
-    tower.config._attn_implementation = _IMAGE_ATTENTION
+    tower.set_attn_implementation(_IMAGE_ATTENTION)
     # Patches arrive transposed, and every later sum and normalisation would inherit that layout.
     tower.embeddings.register_forward_hook(lambda _module, _inputs, states: states.contiguous())
     if tower.config.hidden_act == "gelu_pytorch_tanh":

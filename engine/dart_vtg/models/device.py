@@ -1,10 +1,13 @@
 """Where the models run, and in what precision."""
 
+import ctypes
 from dataclasses import dataclass
 
 import torch
 
 from dart_vtg.errors import SettingsError
+
+_LEAST_DRIVERS = {"12": 525, "13": 580}  # for each major release of CUDA
 
 
 @dataclass(frozen=True)
@@ -14,9 +17,12 @@ class Device:
 
     @classmethod
     def choose(cls, device: str = "auto", dtype: str = "auto") -> "Device":
-        if device == "cuda" and not torch.cuda.is_available():
-            raise SettingsError("--device cuda was asked for, but torch sees no NVIDIA GPU")
         is_gpu = device != "cpu" and torch.cuda.is_available()
+        # torch counts GPUs through NVML, which works with any driver.
+        if device != "cpu" and not is_gpu and torch.cuda.device_count():
+            raise SettingsError(_driver_advice())
+        if device == "cuda" and not is_gpu:
+            raise SettingsError("--device cuda was asked for, but torch sees no NVIDIA GPU")
         precision = _fastest_dtype(is_gpu) if dtype == "auto" else getattr(torch, dtype)
         return cls(torch.device("cuda" if is_gpu else "cpu"), precision)
 
@@ -43,6 +49,16 @@ class Device:
     @property
     def name(self) -> str:
         return torch.cuda.get_device_name(self.where) if self.is_gpu else "CPU"
+
+
+def _driver_advice() -> str:
+    driver, cuda = ctypes.create_string_buffer(80), str(torch.version.cuda).partition(".")[0]
+    ctypes.CDLL("libnvidia-ml.so.1").nvmlSystemGetDriverVersion(driver, len(driver))
+    least = f" (it needs {_LEAST_DRIVERS[cuda]} or later)" if cuda in _LEAST_DRIVERS else ""
+    return (
+        f"this machine has a GPU, but CUDA {cuda} does not start on its NVIDIA driver "
+        f"{driver.value.decode()}{least}; update or repair the driver, or use --device cpu"
+    )
 
 
 def _fastest_dtype(is_gpu: bool) -> torch.dtype:

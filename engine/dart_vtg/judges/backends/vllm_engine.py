@@ -13,6 +13,7 @@ from dart_vtg.errors import EngineError, RequestError, SettingsError, first_line
 from dart_vtg.judges.backends.chat import Chat
 from dart_vtg.judges.backends.messages import ALTERNATIVES, Answer, Request
 from dart_vtg.judges.backends.vllm_frames import VllmFrames
+from dart_vtg.judges.backends.vllm_log import VllmLog
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
 from dart_vtg.runtime.batching import Compute
@@ -25,6 +26,8 @@ _ENVIRONMENT = {
     "NCCL_SOCKET_IFNAME": "lo",
     "VLLM_LOGGING_LEVEL": "ERROR",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
+    # Greedy decoding has no use for it, and its first use may need a CUDA compiler.
+    "VLLM_USE_FLASHINFER_SAMPLER": "0",
     # A fork would inherit this process's threads' locks, and any CUDA context.
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
 }
@@ -49,8 +52,9 @@ class VllmEngine:
             )
         for name, value in _ENVIRONMENT.items():
             os.environ.setdefault(name, value)
-        self.chat, self._clock = chat, compute.clock
-        self._engine = _start(_arguments(checkpoint, chat, device, max_frames) | dict(options))
+        self.chat, self._clock, self._log = chat, compute.clock, VllmLog()
+        arguments = _arguments(checkpoint, chat, device, max_frames) | dict(options)
+        self._engine = _start(arguments, self._log)
         self.context_tokens: int = self._engine.model_config.max_model_len
         self._frames = VllmFrames(checkpoint, chat, device, compute)
 
@@ -90,10 +94,11 @@ class VllmEngine:
 
     async def check_health(self) -> None:
         if self._engine.errored:
-            raise EngineError("the vLLM engine has died; its own log says why")
+            raise EngineError(f"vLLM has died: {self._log.explain('its process ended')}")
 
     async def aclose(self) -> None:
         self._engine.shutdown()  # not in a thread: none can be started at interpreter exit
+        self._log.delete_if_empty()
 
 
 def _arguments(
@@ -123,22 +128,24 @@ def _arguments(
     }
 
 
-def _start(arguments: dict[str, Any]) -> Any:
+def _start(arguments: dict[str, Any], log: VllmLog) -> Any:
     from vllm import AsyncEngineArgs
     from vllm.platforms import current_platform
+    from vllm.usage.usage_lib import UsageContext
     from vllm.v1.engine.async_llm import AsyncLLM
 
     if current_platform.is_unspecified():
         raise SettingsError("vLLM finds no GPU on this machine; use --backend transformers")
     try:
-        engine_arguments = AsyncEngineArgs(**arguments)
+        engine_arguments = AsyncEngineArgs(**{"logging_config": log.config()} | arguments)
     except TypeError as error:
         raise SettingsError(f"--vllm-options: {first_line(error)}") from None
     try:
         with _main_module_hidden():
-            return AsyncLLM.from_engine_args(engine_arguments)
+            # With this context it sizes its batches for the card and for throughput.
+            return AsyncLLM.from_engine_args(engine_arguments, usage_context=UsageContext.LLM_CLASS)
     except Exception as error:
-        raise EngineError(f"vLLM did not start: {first_line(error)}") from error
+        raise EngineError(f"vLLM did not start: {log.explain(first_line(error))}") from error
 
 
 @contextmanager
