@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Hooks
+from dart_vtg.judges.backends.interface import Backend
 from dart_vtg.judges.backends.loading import BackendLoader
-from dart_vtg.judges.backends.messages import Backend
 from dart_vtg.judges.interface import Verdict
 from dart_vtg.judges.keyframes.planner import Candidate
 from dart_vtg.judges.paths.prompts import Prompts

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dart_vtg.errors import SettingsError
-from dart_vtg.judges.backends.messages import Answer, Backend, Request, Token
+from dart_vtg.judges.backends.interface import Backend
+from dart_vtg.judges.backends.messages import Answer, Request, Token
 from dart_vtg.runtime.atomic import replacing
 
 FORMAT_VERSION = 1

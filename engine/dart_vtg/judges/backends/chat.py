@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.video.messages import Frame, FrameSize
 
 _FRAME_SIDE = 512  # for models that take any size
+_KEPT_PROMPTS = 256  # each is tokenised to measure it, and its tokens are sent soon after
 
 
 class Chat:
@@ -41,6 +42,7 @@ class Chat:
         probe = self._apply_template([_text("<before>"), {"type": "image"}])
         self.template_keeps_order = probe.find(str(processor.image_token)) > probe.find("<before>")
         self.frame_token_ids = cache(self._frame_token_ids)
+        self._encode = lru_cache(_KEPT_PROMPTS)(self._encode_prompt)
         self._token_text = cache(self._decode_token)
 
     @classmethod
@@ -69,8 +71,7 @@ class Chat:
         return not (self.tokenizer.bos_token and prompt.startswith(self.tokenizer.bos_token))
 
     def token_ids(self, parts: Sequence[str | Frame]) -> list[int]:
-        prompt = self.render(parts)
-        return self.tokenizer.encode(prompt, add_special_tokens=self.needs_special_tokens(prompt))
+        return list(self._encode(self.render(parts)))
 
     def expanded_token_ids(self, parts: Sequence[str | Frame]) -> list[int]:
         """With each placeholder replaced by all the tokens that its frame takes up."""
@@ -99,6 +100,9 @@ class Chat:
         return self.processor.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False
         )
+
+    def _encode_prompt(self, prompt: str) -> list[int]:
+        return self.tokenizer.encode(prompt, add_special_tokens=self.needs_special_tokens(prompt))
 
     def _frame_token_ids(self, shape: tuple[int, ...]) -> list[int]:
         if self.is_llava:

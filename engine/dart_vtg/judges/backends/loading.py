@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
 from dart_vtg.judges.backends.chat import Chat
-from dart_vtg.judges.backends.messages import Backend
+from dart_vtg.judges.backends.interface import Backend
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.backends.vllm_engine import VllmEngine
 from dart_vtg.judges.backends.vllm_frames import VllmFrames

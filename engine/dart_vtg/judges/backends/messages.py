@@ -1,12 +1,9 @@
 """What is asked of a language model, and what comes back."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple
 
 from dart_vtg.video.messages import Frame
-
-if TYPE_CHECKING:
-    from dart_vtg.judges.backends.chat import Chat
 
 # The most alternatives for a token that a vLLM server gives by default.
 ALTERNATIVES = 20
@@ -37,16 +34,3 @@ class Answer(NamedTuple):
     @property
     def text(self) -> str:
         return "".join(token.text for token in self.tokens)
-
-
-class Backend(Protocol):
-    chat: "Chat"
-    context_tokens: int
-
-    async def generate(self, request: Request) -> Answer:
-        """Cancelling the caller aborts the request. Raises RequestError or EngineError."""
-
-    async def check_health(self) -> None:
-        """Raises EngineError if no request can succeed."""
-
-    async def aclose(self) -> None: ...

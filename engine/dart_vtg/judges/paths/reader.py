@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from dart_vtg.errors import LimitError
-from dart_vtg.judges.backends.messages import Backend, Request
+from dart_vtg.judges.backends.interface import Backend
+from dart_vtg.judges.backends.messages import Request
 from dart_vtg.judges.paths.fast import FastPath
 from dart_vtg.judges.paths.markup import MarkupPath
 from dart_vtg.judges.paths.prompts import Prompts, as_plain_text, time_label
