@@ -4,23 +4,26 @@ import bisect
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from itertools import islice
 from typing import Any, TypeAlias
 
 import av
 
-from dart_vtg.errors import VideoError
+from dart_vtg.errors import BadContentError, VideoError
 from dart_vtg.video.clock import Clock, SampleGrid
+from dart_vtg.video.colour import needs_mapping, settle_matrix
 from dart_vtg.video.container import (
     TRUNCATION_SECONDS,
     check_frame_size,
     check_length,
     has_index,
-    is_picture_format,
+    least_frames,
     open_video,
     stated_seconds,
     timestamps_may_jump,
 )
+from dart_vtg.video.editions import edition
 from dart_vtg.video.messages import ScanEnd, Source
 from dart_vtg.video.picture import Display, Shown
 
@@ -46,11 +49,16 @@ class AvReader:
     def check_start(self) -> None:
         """Refuses a file whose start shows that it is not a video."""
         with self._open():
-            frames = len(list(islice(self._decode(), 2)))
-            if frames == 0:
+            frames = list(islice(self._decode(), least := least_frames(self._container)))
+            if not frames:
                 raise self._no_frames()
-            if frames == 1 and is_picture_format(self._container):
-                raise VideoError(f"{self._source.name} is a still image, not a video")
+            if len(frames) < least:
+                raise BadContentError(f"{self._source.name} is a still image, not a video")
+            if needs_mapping(frames[0]) and self._source.decoder == "decord":
+                raise VideoError(
+                    f"decord cannot show the HDR colours of {self._source.name}; use --decoder av"
+                )
+            self.edition = edition(self._container, self._stream, frames[0])
 
     def play(
         self, start_seconds: float, is_wanted: IsWanted | None = None
@@ -133,7 +141,11 @@ class AvReader:
     def _open(self) -> Iterator[None]:
         with open_video(self._source) as (container, stream):
             self._container, self._stream = container, stream
-            self._clock, self._display = Clock(container, stream), Display(stream)
+            self._clock = Clock(container, stream)
+            # The container's pixel shape overrules the codec's, until the codec's changes.
+            first_aspect = stream.codec_context.sample_aspect_ratio or 1
+            self._display = Display(stream.sample_aspect_ratio)
+            self._displays = {first_aspect: self._display}
             self._tick = float(stream.time_base or 1)
             self.stated_seconds = stated_seconds(container, stream)
             self._has_own_length = bool(stream.duration)
@@ -199,6 +211,10 @@ class AvReader:
                 continue
             for frame in frames:
                 check_frame_size(frame.width, frame.height, self._source)
+                settle_matrix(frame)
+                if frame.key_frame:  # the decoder runs ahead of its frames
+                    aspect = self._stream.codec_context.sample_aspect_ratio or Fraction(1)
+                    self._display = self._displays.setdefault(aspect, Display(aspect))
                 yield frame
 
     def _packets(self, is_wanted: IsWanted | None) -> "Iterator[Packet | None]":

@@ -15,6 +15,7 @@ from dart_vtg.video.container import timestamps_may_jump
 _PRIMING_SECONDS = 0.1
 # FFmpeg's own threshold for a jump in formats whose timestamps may restart.
 _JUMP_SECONDS = 10
+RESTART_SECONDS = 0.5
 
 
 class SampleGrid:
@@ -79,8 +80,9 @@ class Clock:
         else:
             expected = self._last + (self._last_ticks or self._nominal_ticks)
             pts = expected if stamp is None else stamp + self._shift
-            gap_seconds = (pts - expected) * self._tick
-            if gap_seconds < -0.5 or (self._may_jump and gap_seconds > _JUMP_SECONDS):
+            # Not from `expected`: with B-frames, a frame's stated duration may be another's.
+            step_seconds = (pts - self._last) * self._tick
+            if step_seconds < -RESTART_SECONDS or (self._may_jump and step_seconds > _JUMP_SECONDS):
                 self._shift += expected - pts
                 pts = expected
             elif pts <= self._last:

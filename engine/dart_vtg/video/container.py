@@ -1,6 +1,7 @@
 """Opens a file's video track, or says why it cannot be used."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,17 +16,20 @@ from av.video import VideoStream
 from dart_vtg.errors import BadContentError, LimitError, VideoError, VideoNotFoundError
 from dart_vtg.video.messages import Source
 
-# Self-contained formats only: playlists and concat lists would open other files and addresses.
-_VIDEO_FORMATS = (
-    "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,nut,rm,dv,wtv,ivf,yuv4mpegpipe,gif,apng,"
-    "h264,hevc,vvc,av1,obu,m4v,mpegvideo,vc1,mjpeg,"
+# Lists of other files and addresses, and text that FFmpeg would draw as a terminal does.
+_REFUSED = {"concat", "dash", "hls", "imf", "sdp", "vobsub", "adf", "bin", "idf", "tty", "xbin"}
+_FORMATS = ",".join(
+    name
+    for name in av.formats_available - _REFUSED
+    if (format_ := av.ContainerFormat(name)).is_input and not format_.no_file  # as devices are
 )
-# Opened only to say what they are.
-_OTHER_FORMATS = (
-    "mp3,wav,flac,aac,ac3,aiff,caf,"
-    "png_pipe,jpeg_pipe,webp_pipe,bmp_pipe,tiff_pipe,gif_pipe,ppm_pipe"
+# Formats without a header are found by their looks, and so also inside archives and documents.
+_ARCHIVE = re.compile(
+    rb"PK\x03\x04|Rar!|7z\xbc\xaf|\x1f\x8b|%PDF|\xd0\xcf\x11\xe0|.{257}ustar", re.S
 )
-_PICTURE_BRANDS = {"avif", "heic", "heix", "mif1"}
+_PICTURE_FORMATS = {"alias_pix", "apng", "brender_pix", "fits", "gif", "ico", "iff", "msp", "txd"}
+_PICTURE_BRANDS = {"avif", "heic", "heix", "mif1", "crx "}
+_MOST_PICTURES_IN_A_PHOTO = 7  # with its previews, depth map and gain map
 # A track that falls further than this short of its stated length has been cut off.
 TRUNCATION_SECONDS = 0.5
 
@@ -50,8 +54,11 @@ def open_file(source: Source) -> BinaryIO:
 
 @contextmanager
 def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
-    options = {"format_whitelist": _VIDEO_FORMATS + _OTHER_FORMATS, "protocol_whitelist": "none"}
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     with open_file(source) as file:
+        if _ARCHIVE.match(file.read(512)):
+            raise BadContentError(f"{source.name} is an archive or a document, not a video file")
+        file.seek(0)
         try:
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError):
@@ -81,10 +88,13 @@ def _video_track(container: InputContainer, source: Source) -> VideoStream:
     return track
 
 
-def is_picture_format(container: InputContainer) -> bool:
+def least_frames(container: InputContainer) -> int:
+    """With fewer, the file is a still image."""
     name = container.format.name
+    if name.endswith("pipe") or name == "mjpeg":
+        return _MOST_PICTURES_IN_A_PHOTO + 1
     brand = container.metadata.get("major_brand")
-    return name.endswith("_pipe") or name in {"gif", "apng", "mjpeg"} or brand in _PICTURE_BRANDS
+    return 2 if name in _PICTURE_FORMATS or brand in _PICTURE_BRANDS else 1
 
 
 def has_index(container: InputContainer) -> bool:

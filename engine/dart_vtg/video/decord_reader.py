@@ -39,7 +39,7 @@ class DecordReader:
             if not has_index(container):
                 raise self._refusal("its container has no frame index")
             self._edges_seconds = self._frame_edges(container, stream)
-            self._display = Display(stream)
+            self._display = Display(stream.sample_aspect_ratio)
         check_length(self._edges_seconds[-1], source)
         try:
             self._reader = decord.VideoReader(source.location, num_threads=2)

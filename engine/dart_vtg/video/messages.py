@@ -46,7 +46,7 @@ def locate(name: str) -> str:
 
 class Video(NamedTuple):
     source: Source
-    digest: str  # of the file's content
+    digest: str  # of the file's content and its edition
     size_bytes: int
     stated_seconds: float | None  # what the header claims
 

@@ -2,13 +2,19 @@
 
 import struct
 import zlib
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain
+from typing import Any, NamedTuple
 
+import av
 import numpy as np
 from av import VideoFrame
-from av.video import VideoStream
+from av.filter import Graph
 from av.video.reformatter import Interpolation, VideoReformatter
 
+from dart_vtg.video.colour import mapped, needs_mapping
 from dart_vtg.video.messages import FrameSize, Pixels
 
 _INTERPOLATION = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -32,30 +38,30 @@ class Orientation(NamedTuple):
 
 
 class Display:
-    """Applies a track's rotation, mirroring and pixel shape."""
+    """Applies rotation, mirroring and one pixel shape, and gives ordinary colours."""
 
-    def __init__(self, stream: VideoStream) -> None:
-        self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+    def __init__(self, pixel_aspect: Fraction | None) -> None:
+        self.pixel_aspect = pixel_aspect or 1
         self._reformatter = VideoReformatter()
         self._orientation: Orientation | None = None
 
-    def upright_size(self, frame: VideoFrame) -> tuple[int, int]:
-        """The width and height on a screen, made even, as encoders need them."""
-        sides = frame.width * self._pixel_aspect, frame.height
-        width, height = (max(2 * round(side / 2), 2) for side in sides)
-        return (height, width) if Orientation.of(frame).transposed else (width, height)
-
-    def render(self, frame: VideoFrame, size: FrameSize) -> Pixels:
+    def orientation(self, frame: VideoFrame) -> Orientation:
         # Read once: a frame whose side data was read lingers until garbage collection.
         self._orientation = self._orientation or Orientation.of(frame)
-        transposed, row_step, column_step = self._orientation
-        aspect = frame.width * self._pixel_aspect / frame.height
+        return self._orientation
+
+    def upright_size(self, frame: VideoFrame) -> tuple[int, int]:
+        """The width and height on a screen, made even, as encoders need them."""
+        width, height = even(frame.width * self.pixel_aspect), even(frame.height)
+        return (height, width) if self.orientation(frame).transposed else (width, height)
+
+    def render(self, frame: VideoFrame, size: FrameSize) -> Pixels:
+        transposed, row_step, column_step = self.orientation(frame)
+        aspect = frame.width * float(self.pixel_aspect) / frame.height
         width, height = _scaled(1 / aspect if transposed else aspect, size)
-        stored = (height, width) if transposed else (width, height)
-        scaled = self._reformatter.reformat(
-            frame, *stored, format="rgb24", interpolation=_INTERPOLATION, threads=1
-        )
-        pixels = scaled.to_ndarray()
+        if frame.interlaced_frame:  # one field needs no neighbours, so a seek gives the same
+            [frame] = filtered([frame], ("field", "top"))
+        pixels = self.rgb(frame, *((height, width) if transposed else (width, height)))
         if transposed:
             pixels = pixels.swapaxes(0, 1)
         pixels = pixels[::row_step, ::column_step]
@@ -63,6 +69,14 @@ class Display:
         return np.array(
             pixels[top : top + size.height, left : left + size.width], np.uint8, order="C"
         )
+
+    def rgb(self, frame: VideoFrame, width: int, height: int) -> Pixels:
+        """As it is stored, not turned."""
+        depth = "rgb48le" if needs_mapping(frame) else "rgb24"
+        rgb: Any = self._reformatter.reformat(
+            frame, width, height, depth, interpolation=_INTERPOLATION, threads=1
+        ).to_ndarray()
+        return rgb if depth == "rgb24" else mapped(rgb, frame.color_trc, frame.color_primaries)
 
 
 class Shown(NamedTuple):
@@ -74,6 +88,24 @@ class Shown(NamedTuple):
     frame: VideoFrame
     display: Display
     origin_seconds: float = 0  # the container's time at the start of playback
+
+
+def filtered(frames: Iterable[VideoFrame], *filters: tuple[str, str]) -> Iterator[VideoFrame]:
+    """Through FFmpeg's filters, each a name and arguments. The frames share a size and format."""
+    frames, graph = iter(frames), Graph()
+    first, graph.threads = next(frames), 1
+    entrance = graph.add_buffer(None, first.width, first.height, first.format, None, Fraction(1))
+    links = [graph.add(name, arguments or None) for name, arguments in filters]
+    graph.link_nodes(entrance, *links, graph.add("buffersink")).configure()
+    for frame in chain([first], frames, [None]):
+        graph.vpush(frame)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield graph.vpull()
+
+
+def even(side: float | Fraction) -> int:
+    return max(2 * round(side / 2), 2)
 
 
 def _scaled(aspect: float, size: FrameSize) -> tuple[int, int]:

@@ -29,7 +29,7 @@ def _ignore() -> None:
 def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
     reader = AvReader(source, on_progress)
     reader.check_start()
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(reader.edition)
     with open_file(source) as file:
         while block := file.read(2**22):
             digest.update(block)

@@ -7,10 +7,13 @@ import av
 
 from dart_vtg.video.messages import Pixels
 
+# PyAV converts with BT.601, and an untagged HD picture would be read as BT.709.
+_X264 = {"preset": "veryfast", "colorspace": "smpte170m"}
+
 
 def write_pictures(path: Path, pictures: Iterable[Pixels], fps: int, **x264_options: str) -> Path:
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", fps, {"preset": "veryfast", **x264_options})
+        stream = container.add_stream("libx264", fps, {**_X264, **x264_options})
         assert isinstance(stream, av.VideoStream)
         for number, picture in enumerate(pictures):
             if not number:
