@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dart_launch.cli.outputs import AsJson, Clips, Export, Outputs, Report
+from dart_launch.cli.outputs import AsJson, Clips, Export, Outputs, Pad, Report, SourceOrder
 from dart_launch.cli.terminal import ExitStatus, say
 from dart_vtg.errors import InputError
 from dart_vtg.settings import Settings
@@ -24,6 +24,8 @@ def ground(
     report: Report = None,
     export: Export = None,
     clips: Clips = None,
+    pad_seconds: Pad = 0,
+    source_order: SourceOrder = False,
     *,
     settings: Settings,
 ) -> None:
@@ -32,7 +34,8 @@ def ground(
     from dart_launch.cli.table import results_table
     from dart_vtg import Grounder
 
-    outputs, progress = Outputs(as_json, report, export, clips), GroundProgress(len(queries))
+    outputs = Outputs(as_json, report, export, clips, pad_seconds, source_order)
+    progress = GroundProgress(len(queries))
     # The grounder is not entered, so that the models load only once the input has been checked.
     with (
         outputs.checked(settings) as output,

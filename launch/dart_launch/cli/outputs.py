@@ -23,6 +23,10 @@ AsJson = Annotated[bool, _option("--json", None, "Print JSON Lines.")]
 Report = Annotated[Path | None, _option("--report", "OUT.html", "A page with player and timeline.")]
 Export = Annotated[Path | None, _option("--export", "FILE", ".srt, .vtt, .csv, .otio or .edl.")]
 Clips = Annotated[Path | None, _option("--clips", "DIR", "A video file for each moment.")]
+Pad = Annotated[float, _option("--pad", "SECONDS", "Handles on both sides of clips and exports.")]
+SourceOrder = Annotated[
+    bool, _option("--source-order", None, "Export by video and time, not best first.")
+]
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Outputs:
     report: Path | None
     export: Path | None
     clips: Path | None
+    pad_seconds: float = 0
+    source_order: bool = False
 
     @property
     def _has_files(self) -> bool:
@@ -42,14 +48,20 @@ class Outputs:
         """Refuses a bad destination before any work. Yields standard output."""
         if self._has_files:
             self._check_files(settings)
+        if self.pad_seconds and not (self.export or self.clips):
+            say("warning", "--pad changes only --export and --clips")
+        if self.source_order and not self.export:
+            say("warning", "--source-order changes only --export")
         with reserved_stdout("utf-8" if self.as_json else sys.stdout.encoding) as output:
             yield output
 
     def _check_files(self, settings: Settings) -> None:
+        from dart_launch.exports.cuts import check_pad
         from dart_launch.exports.destinations import check_folder
         from dart_launch.exports.files import check_export
         from dart_launch.page.report import check_report_path
 
+        check_pad(self.pad_seconds)
         if self.report:
             check_report_path(self.report)
         if self.export:
@@ -94,7 +106,13 @@ class Outputs:
 
         if self.export:
             with sparing_the_rest():
-                write_export(results, self.export, grounder.settings)
+                write_export(
+                    results,
+                    self.export,
+                    grounder.settings,
+                    pad_seconds=self.pad_seconds,
+                    source_order=self.source_order,
+                )
         if self.report:
             shown, drawn = [], []
             for one in results:
@@ -106,6 +124,11 @@ class Outputs:
                 write_report(self.report, subject, shown, drawn)
         if self.clips:
             with sparing_the_rest():
-                clips = write_clips(results, self.clips)
+                clips = write_clips(
+                    results,
+                    self.clips,
+                    pad_seconds=self.pad_seconds,
+                    on_warning=partial(say, "warning"),
+                )
                 say("wrote", f"{counted(len(clips), 'clip')} in {self.clips}")
         return not failures

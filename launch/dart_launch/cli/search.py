@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dart_launch.cli.batch import RayAddress
-from dart_launch.cli.outputs import AsJson, Clips, Export, Outputs, Report
+from dart_launch.cli.outputs import AsJson, Clips, Export, Outputs, Pad, Report, SourceOrder
 from dart_launch.cli.terminal import ExitStatus, say
 from dart_vtg.settings import Settings
 
@@ -18,6 +18,8 @@ def search(
     report: Report = None,
     export: Export = None,
     clips: Clips = None,
+    pad_seconds: Pad = 0,
+    source_order: SourceOrder = False,
     ray_address: RayAddress = None,
     *,
     settings: Settings,
@@ -30,7 +32,8 @@ def search(
     from dart_vtg import Grounder
     from dart_vtg.query import check_query
 
-    outputs, progress = Outputs(as_json, report, export, clips), SearchProgress()
+    outputs = Outputs(as_json, report, export, clips, pad_seconds, source_order)
+    progress = SearchProgress()
     check_query(query, settings)
     with (
         outputs.checked(settings) as output,

@@ -3,7 +3,8 @@
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import av
 from dart_launch.exports.cuts import Cut, cuts_of
 from dart_launch.exports.destinations import check_folder, writing
 from dart_launch.exports.encoding import encode_clip
+from dart_launch.exports.sound_tracks import Sound, choose_sound
 from dart_vtg import Grounding, GroundingError
 from dart_vtg.errors import first_line
 from dart_vtg.runtime.atomic import staged
@@ -27,16 +29,31 @@ class ClipError(GroundingError):
         self.written = written
 
 
-def write_clips(results: Sequence[Grounding], folder: str | os.PathLike[str]) -> list[Path]:
-    """Cuts every found moment into `folder`, and gives the new files."""
-    folder, written, causes = Path(folder), [], []
+def write_clips(
+    results: Sequence[Grounding],
+    folder: str | os.PathLike[str],
+    *,
+    pad_seconds: float = 0,
+    on_warning: Callable[[str], None] = warnings.warn,
+) -> list[Path]:
+    """Cuts every found moment into `folder`, and gives the new files.
+
+    `pad_seconds` is added before and after each moment, as far as the video goes. `on_warning`
+    hears once of each video whose sound cannot be decoded.
+    """
+    folder, cuts, written, causes = Path(folder), cuts_of(results, pad_seconds), [], []
+    sounds: dict[str, Sound] = {}
     check_folder("--clips", folder)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with staged(folder) as clip:
-            for cut in cuts_of(results):
+            for cut in cuts:
                 try:
-                    encode_clip(cut.source, cut.moment, clip)
+                    if cut.video not in sounds:
+                        sounds[cut.video] = choose_sound(cut.source)
+                        if sounds[cut.video].is_lost:
+                            on_warning(f"no sound of {cut.video} decodes, so its clips are silent")
+                    encode_clip(cut.source, cut.span, sounds[cut.video], clip)
                     written.append(clip.replace(_claim(folder, _name(cut))))
                 except (GroundingError, av.FFmpegError) as error:
                     causes.append(f"no clip could be cut from {cut.video}: {first_line(error)}")
@@ -46,7 +63,7 @@ def write_clips(results: Sequence[Grounding], folder: str | os.PathLike[str]) ->
 
 
 def _name(cut: Cut) -> str:
-    times = f"{cut.moment.start_seconds:.1f}-{cut.moment.end_seconds:.1f}s"
+    times = f"{cut.span.start_seconds:.1f}-{cut.span.end_seconds:.1f}s"
     return f"{_safe(cut.query) or 'clip'}_{cut.rank:02}_{_safe(cut.path.stem)}_{times}"
 
 

@@ -1,31 +1,34 @@
 """Encodes a moment as H.264 and AAC: exactly its frames, upright, with their sound."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
-from itertools import chain, takewhile
+from itertools import chain, groupby, takewhile
 from pathlib import Path
 
 import av
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
 
-from dart_launch.exports.sound import SAMPLE_RATE, sound_between, sound_layout
-from dart_vtg.results import Moment
+from dart_launch.exports.sound import SAMPLE_RATE, sound_between
+from dart_launch.exports.sound_tracks import Sound
 from dart_vtg.video.av_reader import Packet
+from dart_vtg.video.colour import BT709, needs_mapping
 from dart_vtg.video.messages import Source
-from dart_vtg.video.picture import Orientation, Shown
+from dart_vtg.video.picture import Display, Shown, even, filtered
 from dart_vtg.video.playback import ROUNDING_SECONDS, frame_at, frames_from
 from dart_vtg.video.timeline import Span
 
 # Every usual frame rate is a whole number of these.
 _TICK = Fraction(1, 120_000)
 _LONGEST_FRAME_SECONDS = 0.11
-_UNSPECIFIED, _SD_LINES = 2, 576
 _X264 = {"crf": "18", "preset": "veryfast", "bf": "0", "colorspace": "bt709", "color_range": "tv"}
 
 
-def encode_clip(source: Source, moment: Moment, path: Path) -> None:
+def encode_clip(source: Source, moment: Span, sound: Sound, path: Path) -> None:
     """From the frame on screen at the moment's start, to the last one before its end."""
     last_seconds = max(moment.end_seconds - 2 * ROUNDING_SECONDS, moment.start_seconds)
     last = frame_at(source, last_seconds)
@@ -44,37 +47,45 @@ def encode_clip(source: Source, moment: Moment, path: Path) -> None:
         rate = Fraction(1 / (first.end_seconds - first.start_seconds or 1)).limit_denominator(1001)
         picture = container.add_stream("libx264", max(rate, Fraction(1)), _X264)
         assert isinstance(picture, av.VideoStream)
-        picture.width, picture.height = first.display.upright_size(first.frame)
+        picture.width, picture.height = max(
+            (one.display.upright_size(one.frame) for one in (first, last)), key=math.prod
+        )
         picture.time_base = picture.codec_context.time_base = _TICK
-        picture.codec_context.color_primaries = first.frame.color_primaries
-        picture.codec_context.color_trc = first.frame.color_trc
+        is_mapped = needs_mapping(first.frame)
+        picture.codec_context.color_primaries = BT709 if is_mapped else first.frame.color_primaries
+        picture.codec_context.color_trc = BT709 if is_mapped else first.frame.color_trc
         shown = takewhile(
             lambda one: one.start_seconds <= last.start_seconds, chain([first], frames)
         )
-        tracks = [_picture_packets(picture, shown, first, Span(start, end))]
-        if layout := sound_layout(source):
-            sound = container.add_stream("aac", SAMPLE_RATE, layout=layout)
-            assert isinstance(sound, av.AudioStream)
-            sound.bit_rate = 192_000
-            samples = sound_between(source, first.origin_seconds + start, end - start, layout)
-            tracks.append(p for block in chain(samples, [None]) for p in sound.encode(block))
+        tracks = [_picture_packets(picture, shown, Span(start, end))]
+        if sound.tracks:
+            aac = container.add_stream("aac", SAMPLE_RATE, layout=sound.layout)
+            assert isinstance(aac, av.AudioStream)
+            aac.bit_rate = 192_000
+            samples = sound_between(source, sound, first.origin_seconds + start, end - start)
+            tracks.append(p for block in chain(samples, [None]) for p in aac.encode(block))
         for packet in heapq.merge(*tracks, key=lambda p: (p.dts or 0) * (p.time_base or 0)):
             container.mux(packet)
 
 
 def _picture_packets(
-    stream: av.VideoStream, shown: Iterable[Shown], first: Shown, span: Span
+    stream: av.VideoStream, shown: Iterable[Shown], span: Span
 ) -> Iterator[Packet]:
-    upright, durations = _uprighter(first.frame, stream.width, stream.height), {}
+    edges: deque[float] = deque([span.start_seconds])  # of the frames that are in the filters
+    durations = {}
+
+    def noted(run: Iterable[Shown]) -> Iterator[av.VideoFrame]:
+        for one in run:
+            edges.append(min(one.end_seconds, span.end_seconds))
+            yield one.frame
 
     def frames() -> Iterator[av.VideoFrame | None]:
-        for one in shown:
-            frame = upright(one.frame)
-            edges = span[0] if one is first else one.start_seconds, min(one.end_seconds, span[1])
-            start, end = (round((seconds - span[0]) / _TICK) for seconds in edges)
-            frame.pts, frame.time_base, durations[start] = start, _TICK, end - start
-            frame.pict_type = av.video.frame.PictureType.NONE  # or the source's keyframes are kept
-            yield frame
+        for (display, *_), run in groupby(shown, _kind):
+            for frame in _conformed(noted(run), display, stream.width, stream.height):
+                start, end = (round((s - span[0]) / _TICK) for s in (edges.popleft(), edges[0]))
+                frame.pts, frame.time_base, durations[start] = start, _TICK, end - start
+                frame.pict_type = PictureType.NONE  # or the source's keyframes are kept
+                yield frame
         yield None
 
     for frame in frames():
@@ -83,25 +94,31 @@ def _picture_packets(
             yield packet
 
 
-def _uprighter(
-    first: av.VideoFrame, width: int, height: int
-) -> Callable[[av.VideoFrame], av.VideoFrame]:
-    transposed, row_step, column_step = Orientation.of(first)
-    stored = (height, width) if transposed else (width, height)
+def _kind(shown: Shown) -> tuple[Display, int, int, str, bool]:
+    frame = shown.frame
+    return shown.display, frame.width, frame.height, frame.format.name, frame.interlaced_frame
+
+
+def _conformed(
+    frames: Iterator[av.VideoFrame], display: Display, width: int, height: int
+) -> Iterator[av.VideoFrame]:
+    """Frames of one kind: progressive, upright, in BT.709, and with bars if their shape differs."""
+    first, reformatter = next(frames), VideoReformatter()
+    frames = chain([first], frames)
+    if first.interlaced_frame:
+        frames = filtered(frames, ("bwdif", "mode=send_frame"))
+    transposed, row_step, column_step = display.orientation(first)
+    own_width, own_height = display.upright_size(first)
+    scale = min(width / own_width, height / own_height)
+    stored = (even(own_width * scale), even(own_height * scale))[:: -1 if transposed else 1]
+
+    def converted(frame: av.VideoFrame) -> av.VideoFrame:
+        if needs_mapping(frame):
+            frame = av.VideoFrame.from_ndarray(display.rgb(frame, *stored), "rgb24")
+        return reformatter.reformat(
+            frame, *stored, "yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+        )
+
     turns = [("transpose", "cclock_flip")] * transposed
     turns += [("vflip", "")] * (row_step < 0) + [("hflip", "")] * (column_step < 0)
-    reformatter, graph = VideoReformatter(), av.filter.Graph()
-    entrance = graph.add_buffer(None, *stored, av.VideoFormat("yuv420p"), time_base=_TICK)
-    filters = [graph.add(name, arguments or None) for name, arguments in turns]
-    graph.link_nodes(entrance, *filters, graph.add("buffersink")).configure()
-
-    def upright(frame: av.VideoFrame) -> av.VideoFrame:
-        colours = {"dst_colorspace": Colorspace.ITU709, "dst_color_range": ColorRange.MPEG}
-        if frame.colorspace == _UNSPECIFIED and min(frame.width, frame.height) > _SD_LINES:
-            colours["src_colorspace"] = (
-                Colorspace.ITU709
-            )  # as players assume, though FFmpeg does not
-        graph.vpush(reformatter.reformat(frame, *stored, "yuv420p", **colours))
-        return graph.vpull()
-
-    return upright
+    return filtered(map(converted, frames), *turns, ("pad", f"{width}:{height}:-1:-1"))

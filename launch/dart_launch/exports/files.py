@@ -22,9 +22,19 @@ def check_export(path: Path, settings: Settings) -> None:
 
 
 def write_export(
-    results: Sequence[Grounding], path: str | os.PathLike[str], settings: Settings | None = None
+    results: Sequence[Grounding],
+    path: str | os.PathLike[str],
+    settings: Settings | None = None,
+    *,
+    pad_seconds: float = 0,
+    source_order: bool = False,
 ) -> None:
-    """Writes the found moments. It replaces only an earlier export that was not edited."""
+    """Writes the found moments. It replaces only an earlier export that was not edited.
+
+    `pad_seconds` is added before and after each moment, as far as the video goes. `source_order`
+    lists them by video and time, in place of by query and rank.
+    """
     path, settings = Path(path), settings or Settings.load()
     check_export(path, settings)
-    Receipts(settings).write("--export", path, _WRITERS[path.suffix.lower()](cuts_of(results)))
+    cuts = cuts_of(results, pad_seconds, source_order)
+    Receipts(settings).write("--export", path, _WRITERS[path.suffix.lower()](cuts))

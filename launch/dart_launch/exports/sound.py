@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
+from typing import TypeAlias
 
 import av
 import numpy as np
-from av.container import InputContainer
 from numpy.typing import NDArray
 
+from dart_launch.exports.sound_tracks import Sound
 from dart_vtg.video.clock import Clock
 from dart_vtg.video.container import has_index, open_video
 from dart_vtg.video.messages import Source
+
+Samples: TypeAlias = NDArray[np.float32]  # (channels, samples)
 
 SAMPLE_RATE = 48_000
 # A decoder needs some sound before the first sample that is to be right.
@@ -20,49 +23,53 @@ _LEAD_SECONDS = 1
 _LEAST_GAP = SAMPLE_RATE // 50
 
 
-def sound_layout(source: Source) -> str | None:
-    with open_video(source) as (container, _):
-        if (track := _track(container)) is None:
-            return None
-        return "mono" if track.channels == 1 else "stereo"
-
-
 def sound_between(
-    source: Source, start_seconds: float, seconds: float, layout: str
+    source: Source, sound: Sound, start_seconds: float, seconds: float
 ) -> Iterator[av.AudioFrame]:
     """`start_seconds` is on the container's clock."""
-    total, written = round(seconds * SAMPLE_RATE), 0
-    silence = np.zeros((1 if layout == "mono" else 2, SAMPLE_RATE), np.float32)
+    layout = sound.layout if len(sound.tracks) == 1 else "mono"
+    tracks = [_by_the_second(source, index, start_seconds, layout) for index in sound.tracks]
+    for position in range(0, total := round(seconds * SAMPLE_RATE), SAMPLE_RATE):
+        samples = np.concatenate([next(track)[:, : total - position] for track in tracks])
+        frame = av.AudioFrame.from_ndarray(samples, "fltp", sound.layout)
+        frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+        frame.pts = position
+        yield frame
 
-    def frames(samples: NDArray[np.float32]) -> Iterator[av.AudioFrame]:
-        nonlocal written
-        if (samples := np.ascontiguousarray(samples[:, : total - written])).size:
-            frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
-            frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
-            frame.pts, written = written, written + frame.samples
-            yield frame
 
-    def silence_until(position: int) -> Iterator[av.AudioFrame]:
-        while written < min(position, total):
-            yield from frames(silence[:, : position - written])
-
-    for block_seconds, samples in _blocks(source, start_seconds - _LEAD_SECONDS, layout):
+def _by_the_second(
+    source: Source, index: int, start_seconds: float, layout: str
+) -> Iterator[Samples]:
+    """One track, and then silence without end."""
+    second = np.zeros((1 if layout == "mono" else 2, SAMPLE_RATE), np.float32)
+    given = written = 0
+    for block_seconds, samples in _blocks(source, index, start_seconds - _LEAD_SECONDS, layout):
         position = round((block_seconds - start_seconds) * SAMPLE_RATE)
         if written and abs(position - written) < _LEAST_GAP:
             position = written
-        yield from silence_until(position)
-        yield from frames(samples[:, max(written - position, 0) :])
-        if written == total:
-            return
-    yield from silence_until(total)
+        end = position + samples.shape[1]
+        while (written := max(written, position)) < end:
+            if written >= given + SAMPLE_RATE:
+                yield second
+                second, given = np.zeros_like(second), given + SAMPLE_RATE
+                continue
+            stop = min(end, given + SAMPLE_RATE)
+            second[:, written - given : stop - given] = samples[
+                :, written - position : stop - position
+            ]
+            written = stop
+    while True:
+        yield second
+        second = np.zeros_like(second)
 
 
 def _blocks(
-    source: Source, from_seconds: float, layout: str
-) -> Iterator[tuple[float, NDArray[np.float32]]]:
+    source: Source, index: int, from_seconds: float, layout: str
+) -> Iterator[tuple[float, Samples]]:
     with open_video(source) as (container, _), suppress(av.FFmpegError):
-        track = _track(container)
-        assert track and track.time_base
+        track = container.streams[index]
+        assert isinstance(track, av.AudioStream)
+        assert track.time_base
         if has_index(container) and from_seconds > 0:
             container.seek(round((from_seconds - _LEAD_SECONDS) * av.time_base))
         clock, resamplers = Clock(container, track), {}
@@ -80,8 +87,3 @@ def _blocks(
                         stated = pts * track.time_base if block.time is None else block.time
                         samples = np.asarray(block.to_ndarray(), np.float32)
                         yield float(stated + mending * track.time_base), samples
-
-
-def _track(container: InputContainer) -> av.AudioStream | None:
-    track = container.streams.best("audio")
-    return track if isinstance(track, av.AudioStream) and track.codec_context else None

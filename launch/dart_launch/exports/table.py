@@ -13,7 +13,7 @@ _HEADER = "\ufeffvideo,query,rank,start_seconds,end_seconds,score\r\n"
 def table(cuts: list[Cut]) -> str:
     rows = io.StringIO()
     csv.writer(rows).writerows(
-        map(spreadsheet_text, [cut.video, cut.query, cut.rank, *cut.moment.model_dump().values()])
+        map(spreadsheet_text, [cut.video, cut.query, cut.rank, *cut.span, cut.moment.score])
         for cut in cuts
     )
     return _HEADER + rows.getvalue()

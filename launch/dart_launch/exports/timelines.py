@@ -4,7 +4,7 @@ from opentimelineio import adapters, schema
 from opentimelineio.opentime import RationalTime, to_timecode
 
 from dart_launch.exports.cuts import Cut, one_line
-from dart_launch.exports.footage import Footage, can_drop_frames
+from dart_launch.exports.footage import Footage, Timecode, can_drop_frames
 from dart_vtg.errors import GroundingError
 
 _TITLE = "dart-vtg"
@@ -18,8 +18,9 @@ def otio(cuts: list[Cut]) -> str:
     for cut in cuts:
         own = footage[cut.video]
         media = schema.ExternalReference(cut.path.as_uri(), own.frames(0, cut.duration_seconds))
+        media.name = one_line(cut.path.name)
         facts = {_TITLE: {"query": cut.query, "rank": cut.rank, "score": cut.moment.score}}
-        frames = own.of_moment(cut.moment)
+        frames = own.frames(*cut.span)
         clip = schema.Clip(one_line(cut.query), media, frames, metadata=facts)
         picture.append(clip)
         sound.append(clip.clone() if own.has_sound else schema.Gap(duration=frames.duration))
@@ -29,12 +30,12 @@ def otio(cuts: list[Cut]) -> str:
 
 
 def edl(cuts: list[Cut]) -> str:
-    """The format has one frame rate: that of the first cut's video, or the nearest to it."""
+    """The format has one frame rate, which follows the first cut's video."""
     if len(cuts) > _MOST_EVENTS:
         raise GroundingError(f"an EDL holds {_MOST_EVENTS} cuts, not {len(cuts):,}; export .otio")
     footage = _footage(cuts)
-    first = footage[cuts[0].video] if cuts else Footage(25, 0, False, False)
-    rate = min(_TIMECODE_RATES, key=lambda usual: abs(usual - first.rate))
+    first = footage[cuts[0].video] if cuts else Footage(25, Timecode(), False, False)
+    rate = _timecode_rate(first.rate)
     drops_frames = first.drops_frames and can_drop_frames(rate)
     lines, record = [f"TITLE: {_TITLE}", _mode(drops_frames), ""], 0
     mode = drops_frames
@@ -44,7 +45,7 @@ def edl(cuts: list[Cut]) -> str:
             own = own.counted_at(rate, drops_frames)
         if own.drops_frames != mode:
             lines.append(_mode(mode := own.drops_frames))
-        frames = own.of_moment(cut.moment)
+        frames = own.frames(*cut.span)
         start, length = frames.start_time.to_frames(), frames.duration.to_frames()
         edges = [(start, mode), (start + length, mode)]
         edges += [(record, drops_frames), (record := record + length, drops_frames)]
@@ -52,11 +53,21 @@ def edl(cuts: list[Cut]) -> str:
         lines += [
             f"{number:03}  AX       {'AA/V' if own.has_sound else 'V':<5} C        {times}",
             f"* FROM CLIP NAME: {one_line(cut.path.name)}",
-            f"* FROM CLIP: {one_line(str(cut.path))}",
+            # With the usual "FROM CLIP:" for the path, Premiere names every clip UNKNOWN.
+            f"* OTIO REFERENCE FROM: {one_line(str(cut.path))}",
             f"* COMMENT: {one_line(cut.query)}",
             "",
         ]
     return "\r\n".join(lines)
+
+
+def _timecode_rate(rate: float) -> float:
+    """The nearest of those whose frames line up with the video's: 30 for 15, and 50 for 100."""
+    ratios = {usual: max(usual / rate, rate / usual) for usual in _TIMECODE_RATES}
+    aligned = [usual for usual, ratio in ratios.items() if abs(ratio - round(ratio)) < 1e-4]
+    # A fractional rate's timecode drifts from the clock, so it suits only footage of such a rate.
+    whole = [usual for usual in _TIMECODE_RATES if usual == round(usual)]
+    return min(aligned or whole, key=ratios.__getitem__)
 
 
 def _mode(drops_frames: bool) -> str:
