@@ -51,6 +51,10 @@ class Observer:
         """A search goes on without this file."""
         logging.getLogger(__package__).warning("skipped: %s", error)
 
+    def left_out(self, paths: list[str], summary: str) -> None:
+        """These paths under a searched folder are hidden or hold no video, which is no fault."""
+        logging.getLogger(__package__).warning("left out: %s", summary)
+
 
 class Hooks(NamedTuple):
     selector: Selector | None

@@ -7,10 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from dart_launch.corpus import ground_corpus
 from dart_vtg import AsyncGrounder, Grounder, Grounding
 from dart_vtg.errors import ROW_ERRORS
 from dart_vtg.library.listing import Listing
+from dart_vtg.video.names import has_video_suffix
 
 # Below both, starting Ray would cost more than its further engines and decoders gain.
 _MANY_FILES, _MANY_BYTES = 500, 20 * 10**9
@@ -43,9 +46,11 @@ def embed_on_ray(
 
     settings, setup = grounder.settings, grounder.describe()
     index = Index(index_home(listing, settings, setup))
-    index.load()
+    with FileLock(index.lock_path):
+        index.load()
     files = [listing.root / path for path in index.backlog(listing)]
-    if not files or not (ray_address or len(files) >= _MANY_FILES or _size(files) >= _MANY_BYTES):
+    count = sum(has_video_suffix(file.name) for file in files)  # the rest may be pictures or sound
+    if not files or not (ray_address or count >= _MANY_FILES or _size(files) >= _MANY_BYTES):
         return
     embedding_only = settings.changed(
         method="similarity",

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import shutil
 import time
 from pathlib import Path
@@ -11,12 +12,13 @@ from dart_vtg.errors import FolderError, SearchIndexError
 from dart_vtg.library import vectors
 from dart_vtg.library.index import Index
 from dart_vtg.library.merging import best_across
-from tests.support.clips import write_numbered
+from tests.support.clips import write_numbered, write_sound
 
 
 class Watcher(Observer):
     def __init__(self):
         self.scanned, self.skips, self.backlog = [], [], 0
+        self.others = []
 
     def found_features(self, video, origin):
         self.scanned += [Path(video).name] * (origin == "scan")
@@ -26,6 +28,9 @@ class Watcher(Observer):
 
     def skipped(self, video, error):
         self.skips.append(Path(video).name)
+
+    def left_out(self, paths, summary):
+        self.others += paths
 
 
 @pytest.fixture
@@ -90,6 +95,80 @@ def test_linked_folders_are_searched_once(search, folder, tmp_path):
         (folder / name).symlink_to(target)
     found, watcher = search()
     assert (found["d.mp4"], watcher.backlog) == (5, 4)
+
+
+def test_content_decides_what_is_a_video_and_the_rest_is_named(search, folder):
+    write_numbered(folder / "tape.xyz", 5, format="mpegts")
+    write_numbered(folder / "no extension", 6, format="matroska")
+    write_sound(folder / "sound.m4a")
+    shutil.copy(folder / "c.mp4", folder / ".hidden.mp4")
+    os.mkfifo(folder / "pipe")
+    time.sleep(2.1)
+    for backlog in (6, 0):  # the sound is opened only once
+        found, watcher = search()
+        assert (found["tape.xyz"], found["no extension"], len(found)) == (5, 6, 5)
+        assert watcher.others == [".hidden.mp4", "day 1/notes.txt", "pipe", "sound.m4a"]
+        assert (watcher.skips, watcher.backlog) == ([], backlog)
+
+
+@pytest.mark.parametrize("kind", ["dangling link", "link to a mount point", "mount point"])
+def test_an_unplugged_drive_is_named_and_keeps_its_part_of_the_index(
+    search, folder, tmp_path, monkeypatch, kind
+):
+    drive = folder / "drive" if kind == "mount point" else tmp_path / "drive"
+    (drive / "clips").mkdir(parents=True)
+    write_numbered(drive / "clips" / "d.mp4", 5)
+    with monkeypatch.context() as patch:
+        if kind == "mount point":
+            patch.setattr(os.path, "ismount", lambda path: path == drive)
+        else:
+            (folder / "drive").symlink_to(drive)
+        everything, _ = search()
+    drive.rename(tmp_path / "unplugged")
+    if kind != "dangling link":
+        drive.mkdir()
+    for _ in range(2):
+        found, watcher = search()
+        assert (everything.keys() - found.keys(), watcher.skips) == ({"d.mp4"}, ["drive"])
+    (tmp_path / "unplugged").replace(drive)
+    found, watcher = search()
+    assert (found, watcher.scanned, watcher.skips) == (everything, [], [])
+
+
+@pytest.mark.filterwarnings("error:optimize")
+def test_deleted_videos_free_their_space(search, folder, tmp_path):
+    def sizes():
+        files = ("embeddings-v1/*", "vectors/*/data/*")
+        return [sum(p.stat().st_size for p in tmp_path.glob(f"cache/*/*/{f}")) for f in files]
+
+    search()
+    before = sizes()
+    for video in (folder / "day 1").iterdir():
+        video.unlink()
+    found, watcher = search()
+    assert (list(found), watcher.skips) == (["c.mp4"], [])
+    assert all(0 < now < then for now, then in zip(sizes(), before, strict=True))
+
+
+@pytest.mark.parametrize("lost", [["files.json"], ["files.json", "*.manifest"], ["*.manifest"]])
+def test_a_kill_during_the_first_commit_blocks_nothing(search, tmp_path, lost):
+    found, _ = search()
+    for pattern in lost:
+        [path] = (tmp_path / "cache").rglob(pattern)
+        path.unlink()
+    again, watcher = search()
+    assert (again, watcher.scanned) == (found, [])
+
+
+def test_a_reader_follows_a_rebuild_by_another(tiny, search, folder, tmp_path):
+    time.sleep(2.1)
+    with Grounder(**tiny, method="similarity", cache_dir=tmp_path / "cache") as reader:
+        assert len(reader.search(folder, "bars", top_k=100)) == 3
+        for path in tmp_path.glob("cache/index-v1/*/vectors"):
+            shutil.rmtree(path)
+        (folder / "c.mp4").unlink()
+        search()
+        assert len(reader.search(folder, "bars", top_k=100)) == 2
 
 
 def test_an_interrupted_update_leaves_nothing_behind(search, folder, tmp_path, monkeypatch):
@@ -160,3 +239,10 @@ def test_the_compressed_index_agrees_with_exact_search_as_videos_come_and_go(tmp
     exact = sorted(videos, key=lambda key: -(videos[key] @ query).max())
     index.remove([exact.pop(1)])
     assert index.nearest(query, 5) == exact[:5]
+    index.tidy(has_shrunk=True)
+    assert index.nearest(query, 5, excluded=exact[:2]) == exact[2:7]
+    index.remove(videos)
+    index.tidy(has_shrunk=True)
+    index.add({"ff": videos["ff"]})
+    index.tidy()
+    assert index.nearest(query, 5) == ["ff"]

@@ -98,7 +98,7 @@ def test_a_search_index_is_found_and_knows_each_video(stored, index_folder):
 
     index = Index(index_folder)
     index.load()
-    entries = {name: index.shelf.read(index.files[name].key) for name in ("a.mp4", "b.mkv")}
+    entries = {name: index.features.read(index.files[name].key) for name in ("a.mp4", "b.mkv")}
     assert [entry.duration_seconds for entry in entries.values()] == [2, 3]
     assert sorted(index.shortlist(entries["a.mp4"].features[0], 5)) == ["a.mp4", "b.mkv"]
 

@@ -35,13 +35,15 @@ class IndexedFolder:
         index, evidence = self.index, self._pipeline.evidence
         async with self._locked():
             await update_index(index, listing, evidence, self._identify, settings, self._observer)
-            return sum(file.key is not None for file in index.files.values())
+            return sum(bool(f.key) and path in listing.versions for path, f in index.files.items())
 
     async def search(self, listing: Listing, text: str, settings: Settings) -> list[Grounding]:
         evidence, count = self._pipeline.evidence, max(settings.top_k, _LEAST_SHORTLIST)
         feature = (await evidence.text_feature(text, settings)).feature.cpu().numpy()
         async with self._locked():
-            paths = await in_thread_to_the_end(self.index.shortlist, feature, count)
+            paths = await in_thread_to_the_end(
+                self.index.shortlist, feature, count, listing.versions
+            )
         results: dict[str, Grounding] = {}
 
         async def ground(path: str) -> None:
@@ -59,5 +61,6 @@ class IndexedFolder:
 
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:
-        async with self._turn, AsyncFileLock(self.index.home / "lock"):
+        async with self._turn, AsyncFileLock(self.index.lock_path):
+            await in_thread_to_the_end(self.index.load)  # another process may have changed it
             yield

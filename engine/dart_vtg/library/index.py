@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +13,14 @@ from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.library.listing import Listing
 from dart_vtg.library.vectors import VectorIndex, Vectors
 from dart_vtg.models.presets import Setup
-from dart_vtg.runtime.atomic import replacing
+from dart_vtg.runtime.atomic import remove_abandoned, replacing
 from dart_vtg.settings import Settings
 
 FORMAT_VERSION = 1
+# Raise it when the decoders learn to read more, so that files which failed are tried again.
+_READER_VERSION = 2
+# Ray's engines write features without the lock.
+_ABANDONED_AFTER_SECONDS = 3600
 
 
 class Indexed(NamedTuple):
@@ -33,13 +37,17 @@ def index_home(listing: Listing, settings: Settings, setup: Setup) -> Path:
 
 
 class Index:
-    """A file is listed only once its vectors are in, so an interruption does no harm."""
+    """A file is listed only once its vectors are in, so an interruption does no harm.
+
+    Hold `lock_path` from `load` on, for as long as the index is read or changed.
+    """
 
     def __init__(self, home: Path) -> None:
-        self.home = home
+        self.home, self.lock_path = home, home / "lock"
         # The cache evicts, and a shortlisted video must not have to be embedded again.
         self.features = EmbeddingCache(home, sys.maxsize)
         self.files: dict[str, Indexed] = {}
+        self.mounts: set[str] = set()  # the subfolders where drives were mounted
         with self.explained():
             home.mkdir(parents=True, exist_ok=True)
             self._vectors = VectorIndex(home / "vectors")
@@ -47,9 +55,13 @@ class Index:
     def load(self) -> None:
         with self.explained():
             path = self.home / "files.json"
-            is_there = self._vectors.refresh() and path.exists()
-            stored = json.loads(path.read_text())["files"] if is_there else {}
-            self.files = {name: Indexed(*fields) for name, fields in stored.items()}
+            if not self._vectors.refresh():
+                path.unlink(missing_ok=True)  # or it would vouch for a table that is half rebuilt
+            stored = json.loads(path.read_text()) if path.exists() else {"files": {}}
+            files = {name: Indexed(*fields) for name, fields in stored["files"].items()}
+            knows_faults = stored.get("reader") == _READER_VERSION
+            self.files = {name: file for name, file in files.items() if file.key or knows_faults}
+            self.mounts = set(stored.get("mounts", []))
 
     def backlog(self, listing: Listing) -> list[str]:
         return [
@@ -67,20 +79,32 @@ class Index:
 
     def prune(self, listing: Listing, failed: set[str]) -> None:
         """Forgets files that have gone or failed, and all that only they needed."""
-        kept = {p: f for p, f in self.files.items() if not (listing.has_gone(p) or p in failed)}
+        kept = {
+            path: file
+            for path, file in self.files.items()
+            if (path in listing.versions and path not in failed) or listing.is_out_of_reach(path)
+        }
         with self.explained():
             # Features come before vectors and go after them, so they show every stray key.
             unused = self.features.keys() - {file.key for file in kept.values()}
             self._save(listing, kept)
             self._vectors.remove(unused)
+            self._vectors.tidy(has_shrunk=bool(unused))
             self.features.remove(unused)
-            self._vectors.tidy()
+            for folder in (self.home, self.features.folder):
+                remove_abandoned(folder, _ABANDONED_AFTER_SECONDS)
 
-    def shortlist(self, query: Vectors, count: int) -> list[str]:
+    def shortlist(
+        self, query: Vectors, count: int, among: Container[str] | None = None
+    ) -> list[str]:
+        """The paths of the best videos, of all or of those in `among`."""
+        keys = {path: file.key for path, file in self.files.items() if file.key}
+        wanted = {path: key for path, key in keys.items() if among is None or path in among}
         with self.explained():
-            ranks = {key: rank for rank, key in enumerate(self._vectors.nearest(query, count))}
-        paths = [path for path, file in self.files.items() if file.key in ranks]
-        return sorted(paths, key=lambda path: (ranks[self.files[path].key or ""], path))[:count]
+            nearest = self._vectors.nearest(query, count, {*keys.values()} - {*wanted.values()})
+        ranks = {key: rank for rank, key in enumerate(nearest)}
+        ranked = sorted((ranks[key], path) for path, key in wanted.items() if key in ranks)
+        return [path for _, path in ranked[:count]]
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -93,7 +117,9 @@ class Index:
             ) from error
 
     def _save(self, listing: Listing, files: dict[str, Indexed]) -> None:
-        if files != self.files:
+        mounts = listing.mounts | set(filter(listing.is_out_of_reach, self.mounts))
+        if (files, mounts) != (self.files, self.mounts):
+            content = {"folder": str(listing.root), "reader": _READER_VERSION, "files": files}
             with replacing(self.home / "files.json") as staged:
-                staged.write_text(json.dumps({"folder": str(listing.root), "files": files}))
-            self.files = files
+                staged.write_text(json.dumps(content | {"mounts": sorted(mounts)}))
+            self.files, self.mounts = files, mounts

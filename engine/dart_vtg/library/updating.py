@@ -6,16 +6,17 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from dart_vtg.errors import ROW_ERRORS, BadContentError, VideoError
+from dart_vtg.errors import ROW_ERRORS, BadContentError, GroundingError, VideoError
 from dart_vtg.evidence.interface import Evidence
 from dart_vtg.hooks import Observer
 from dart_vtg.library.index import Index, Indexed
-from dart_vtg.library.listing import Listing
+from dart_vtg.library.listing import Listing, describe_left_out
 from dart_vtg.library.vectors import Vectors, stretch_vectors
 from dart_vtg.query import VideoFile
 from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Video
+from dart_vtg.video.names import has_video_suffix
 
 Identify: TypeAlias = Callable[[VideoFile], Awaitable[Video]]
 
@@ -34,15 +35,22 @@ async def update_index(
     settings: Settings,
     observer: Observer,
 ) -> None:
-    """The caller holds the index's lock."""
-    await in_thread_to_the_end(index.load)
-    for folder, error in listing.unlisted.items():
-        observer.skipped(video_file(listing, folder).name, error)
+    """The caller holds the index's lock, and has loaded it."""
+    listing.expect_mounts(index.mounts)
+    for path, reason in listing.out_of_reach.items():
+        observer.skipped(video_file(listing, path).name, VideoError(reason))
+    left_out = list(listing.left_out)
+
+    def pass_over(path: str, error: GroundingError) -> None:
+        if isinstance(error, BadContentError) and not has_video_suffix(path):
+            left_out.append(path)
+        else:
+            observer.skipped(video_file(listing, path).name, error)
+
     backlog, keys = index.backlog(listing), {file.key for file in index.files.values()}
     for path in sorted(listing.versions.keys() - set(backlog)):
         if fault := index.files[path].fault:
-            name = video_file(listing, path).name
-            observer.skipped(name, VideoError(name + fault))
+            pass_over(path, BadContentError(video_file(listing, path).name + fault))
     files: dict[str, Indexed] = {}
     vectors: dict[str, Vectors] = {}
     failed: set[str] = set()
@@ -72,7 +80,7 @@ async def update_index(
                 files[path] = Indexed(listing.versions[path], None, fault)
             else:  # it may pass, or depend on an option
                 failed.add(path)
-            observer.skipped(file.name, error)
+            pass_over(path, error)
         done += 1
         observer.indexing(done, len(backlog))
         is_due = time.monotonic() - committed > _COMMIT_SECONDS
@@ -82,3 +90,5 @@ async def update_index(
     await for_each(backlog, settings.videos_in_flight, take_in)
     await commit()
     await in_thread_to_the_end(index.prune, listing, failed)
+    if left_out:
+        observer.left_out(sorted(left_out), describe_left_out(listing.name, left_out))

@@ -1,9 +1,11 @@
 """The vector index: which videos hold the stretches nearest to a query."""
 
+import shutil
+import warnings
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import lancedb
 import numpy as np
@@ -11,8 +13,11 @@ import pyarrow as pa
 from lancedb.index import IvfRq
 from numpy.typing import NDArray
 
+from dart_vtg.video.catalogue import Stamp
+
 Vectors: TypeAlias = NDArray[np.float32]
 
+_TABLE = "stretches"
 _STRETCH_SECONDS = 2
 _SAME_STRETCH = 0.995  # the cosine above which a stretch adds nothing to the one before
 # Fewer rows than this are scanned exactly, which is quick enough.
@@ -39,17 +44,17 @@ class VectorIndex:
     """Videos are known by keys of hexadecimal digits. One caller at a time."""
 
     def __init__(self, folder: Path) -> None:
-        self._database = lancedb.connect(folder)
-        self._table = None
+        self._folder, self._table_folder = folder, folder / f"{_TABLE}.lance"
+        self._table: Any = None
+        self._seen: set[Stamp | None] = set()
 
     def refresh(self) -> bool:
         """Takes in what other processes have written. False if there is nothing yet."""
-        if "stretches" not in self._database.list_tables().tables:
-            self._table = None
-        elif self._table is None:
-            self._table = self._database.open_table("stretches")
-        else:
-            self._table.checkout_latest()
+        commits = {Stamp.of(str(p)) for p in self._table_folder.glob("_versions/*.manifest")}
+        if commits != self._seen or not commits:
+            # Connected afresh: LanceDB caches by version number, and a rebuild starts those again.
+            self._table = lancedb.connect(self._folder).open_table(_TABLE) if commits else None
+            self._seen = commits
         return self._table is not None
 
     def add(self, videos: Mapping[str, Vectors]) -> None:
@@ -63,7 +68,8 @@ class VectorIndex:
             }
         )
         if self._table is None:
-            self._table = self._database.create_table("stretches", rows)
+            shutil.rmtree(self._table_folder, ignore_errors=True)  # a first commit was cut off
+            self._table = lancedb.connect(self._folder).create_table(_TABLE, rows)
         else:
             self.remove(videos)  # an interrupted run may have added them
             self._table.add(rows)
@@ -72,24 +78,26 @@ class VectorIndex:
         if keys and self._table is not None:
             self._table.delete(_among(keys))
 
-    def tidy(self) -> None:
+    def tidy(self, has_shrunk: bool = False) -> None:
         if (table := self._table) is None:
             return
         indexes = [table.index_stats(index.name) for index in table.list_indices()]
         if not indexes and table.count_rows() >= _ROWS_PER_REBUILD:
             table.create_index("vector", config=IvfRq("dot", _PARTITIONS, _BITS))
         is_behind = any(index.num_unindexed_rows >= _ROWS_PER_REBUILD for index in indexes)
-        if is_behind or len(table.list_versions()) > _MOST_FRAGMENTS:
-            table.optimize(cleanup_older_than=timedelta(0))
+        if has_shrunk or is_behind or len(table.list_versions()) > _MOST_FRAGMENTS:
+            # It warns of other readers and writers, whom the caller's lock keeps out.
+            warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)")
+            table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
 
-    def nearest(self, query: Vectors, count: int) -> list[str]:
+    def nearest(self, query: Vectors, count: int, excluded: Collection[str] = ()) -> list[str]:
         """The keys of the videos with the best stretches, best first."""
         keys: dict[str, None] = {}
         limit = _ROWS_PER_VIDEO * count
         while self._table is not None and len(keys) < count:
             search = self._table.search(query).distance_type("dot").select(["video", "_distance"])
-            if keys:  # a few long videos filled the last answer
-                search = search.where(f"NOT {_among(keys)}", prefilter=True)
+            if keys or excluded:  # a few long videos may have filled the last answer
+                search = search.where(f"NOT {_among([*keys, *excluded])}", prefilter=True)
             rows = search.nprobes(_PARTITIONS).refine_factor(_REFINE_FACTOR).limit(limit).to_arrow()
             keys |= dict.fromkeys(rows["video"].to_pylist())
             if len(rows) < limit:

@@ -1,5 +1,6 @@
 """Remembers what each file holds for as long as the file stays as it is."""
 
+import os
 import time
 from collections.abc import Callable, Coroutine
 from pathlib import Path
@@ -22,9 +23,12 @@ class Stamp(NamedTuple):
     changed_ns: int  # which, unlike the modification time, no program can set back
 
     @classmethod
-    def read(cls, path: str) -> "Stamp":
-        s = Path(path).stat()
+    def from_status(cls, s: os.stat_result) -> "Stamp":
         return cls(s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+
+    @classmethod
+    def read(cls, path: str) -> "Stamp":
+        return cls.from_status(Path(path).stat())
 
     @classmethod
     def of(cls, path: str) -> "Stamp | None":
@@ -40,7 +44,8 @@ class Stamp(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
-        return time.time_ns() - self.changed_ns > _SETTLED_NANOSECONDS
+        # A card from a camera with a wrong clock may be stamped in the future.
+        return abs(time.time_ns() - self.changed_ns) > _SETTLED_NANOSECONDS
 
 
 class Catalogue:

@@ -5,16 +5,18 @@ import re
 import unicodedata
 from pathlib import PurePath
 
+# A file with another extension may be a video too: its content decides.
 VIDEO_SUFFIXES = {
-    *(".3gp", ".asf", ".avi", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
-    *(".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
+    *(".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv"),
+    *(".gif", ".h264", ".h265", ".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mod", ".mov"),
+    *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".rmvb", ".tod", ".ts", ".vob", ".webm"),
+    *(".wmv", ".wtv"),
 }
 
 
-def is_video_name(relative_path: PurePath) -> bool:
-    """Hidden files and folders are left out."""
-    is_hidden = any(part.startswith(".") for part in relative_path.parts)
-    return relative_path.suffix.lower() in VIDEO_SUFFIXES and not is_hidden
+def has_video_suffix(path: str) -> bool:
+    """Such a file is meant to be a video, so failing to read it is an error."""
+    return PurePath(path).suffix.lower() in VIDEO_SUFFIXES
 
 
 def composed(text: str) -> str:

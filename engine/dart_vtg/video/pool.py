@@ -40,6 +40,10 @@ class DecoderPool:
     async def identify(self, source: Source) -> Video:
         return await self._catalogue.look_up(source)
 
+    async def check(self, source: Source) -> None:
+        """Refuses what `identify` would, and reads only the file's start."""
+        await self._ask("check", source)
+
     async def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
         seconds = video.stated_seconds
         is_short = seconds <= _SHORT_SECONDS if seconds else video.size_bytes <= _SHORT_BYTES

@@ -26,6 +26,10 @@ def _ignore() -> None:
     pass
 
 
+def check(source: Source, on_progress: OnProgress = _ignore) -> None:
+    AvReader(source, on_progress).check_start()
+
+
 def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
     reader = AvReader(source, on_progress)
     reader.check_start()

@@ -80,4 +80,5 @@ def batch(
             )
         lines = describe_plan(summary) if dry_run else describe_results(summary, out)
         print(*lines, sep="\n", file=output)
-    raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if summary.failed else ExitStatus.DONE)
+    has_gaps = summary.failed or summary.skipped
+    raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if has_gaps else ExitStatus.DONE)

@@ -45,6 +45,9 @@ class JobProgress(JobObserver):
     def restarted(self, reason: str) -> None:
         say("warning", f"restarting an engine: {reason}")
 
+    def notice(self, label: str, message: str) -> None:
+        say(label, message)
+
     def close(self) -> None:
         self._bar.close()
 

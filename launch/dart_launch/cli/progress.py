@@ -39,6 +39,7 @@ class EngineProgress(Observer):
         )
         self._embedding = self._bars.add_task("Embedding frames", visible=False)
         self._videos: dict[str, tuple[float, float]] = {}
+        self._done = self._total = 0.0
 
     def loading(self, setup: Setup) -> None:
         say("dart-vtg", setup)
@@ -48,9 +49,11 @@ class EngineProgress(Observer):
 
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
         """The bar is of all the videos that have been begun."""
-        self._videos[video] = done_seconds, total_seconds or 2 * done_seconds
-        done, total = map(sum, zip(*self._videos.values(), strict=True))
-        self._bars.update(self._embedding, completed=done, total=total, visible=True)
+        done_before, total_before = self._videos.get(video, (0, 0))
+        done, total = self._videos[video] = done_seconds, total_seconds or 2 * done_seconds
+        self._done += done - done_before
+        self._total += total - total_before
+        self._bars.update(self._embedding, completed=self._done, total=self._total, visible=True)
 
     def close(self) -> None:
         self._bars.close()
@@ -77,3 +80,6 @@ class SearchProgress(EngineProgress):
     def skipped(self, video: str, error: GroundingError) -> None:
         self.has_skipped = True
         say("skipped", error)
+
+    def left_out(self, paths: list[str], summary: str) -> None:
+        say("left out", summary)

@@ -11,12 +11,14 @@ from typing import Any
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import OutputError, StorageError
 from dart_launch.corpus.failure_watch import check_failures
+from dart_launch.corpus.folders import list_videos
 from dart_launch.corpus.ledger import Ledger
-from dart_launch.corpus.manifest import read_folder, read_manifest
+from dart_launch.corpus.manifest import every_pair, read_manifest
 from dart_launch.corpus.options import JobOptions
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Worklist
 from dart_launch.tables.writing import WRITERS, Result
+from dart_vtg.library.listing import describe_left_out
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import locate
 
@@ -40,13 +42,14 @@ def ground_corpus(
         raise OutputError(f"{out_name} has no known format; end --out in .jsonl, .csv or .parquet")
     ledger = Ledger(locate(out_name), out_name)
     ledger.check_output()
+    observer = observer or JobObserver()
     with _scratch_worklist() as worklist:
-        summary = _read_input(name, worklist, settings, job)
+        summary = _read_input(name, worklist, settings, job, observer)
         with nullcontext() if job.dry_run else ledger.opened():
             if summary.failed < summary.rows:
                 from dart_launch.corpus.run import Run  # Ray is slow to import
 
-                Run(worklist, ledger, settings, job, summary, observer or JobObserver()).on_ray()
+                Run(worklist, ledger, settings, job, summary, observer).on_ray()
             if not job.dry_run:
                 records = _counted(worklist.records(), summary)
                 ledger.publish(lambda path: write(path, records, worklist.extra_samples))
@@ -65,14 +68,22 @@ def _scratch_worklist() -> Iterator[Worklist]:
         ) from error
 
 
-def _read_input(name: str, worklist: Worklist, settings: Settings, job: JobOptions) -> Summary:
-    location = locate(name)
+def _read_input(
+    name: str, worklist: Worklist, settings: Settings, job: JobOptions, observer: JobObserver
+) -> Summary:
+    location, summary = locate(name), Summary()
     if job.queries:
-        rows, base = read_folder(location, name, job.queries), location
+        listing = list_videos(name, settings)
+        rows, base = every_pair(listing.versions, job.queries), location
+        summary.skipped, summary.left_out = list(listing.out_of_reach), sorted(listing.left_out)
+        for reason in listing.out_of_reach.values():
+            observer.notice("skipped", reason)
+        if listing.left_out:
+            observer.notice("left out", describe_left_out(name, listing.left_out))
     else:
         rows = read_manifest(location, name)
         base = locate(os.fspath(job.videos)) if job.videos else storage.parent(location)
-    summary = Summary(rows=worklist.add_rows(islice(rows, job.limit), name, settings))
+    summary.rows = worklist.add_rows(islice(rows, job.limit), name, settings)
     summary.videos = worklist.locate_videos(base)
     for record in worklist.faulty_records():
         summary.count(record)

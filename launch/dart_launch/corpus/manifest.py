@@ -1,8 +1,7 @@
 """A job's rows, one at a time, from a table or a folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dart_launch.corpus import storage
@@ -11,7 +10,6 @@ from dart_launch.tables.cells import text_of
 from dart_launch.tables.reading import READERS, read_table
 from dart_launch.tables.records import OWN_COLUMNS, REQUIRED, Record, TableError, plain
 from dart_vtg.errors import GroundingError
-from dart_vtg.video.names import is_video_name
 
 
 class Row(NamedTuple):
@@ -34,20 +32,9 @@ def read_manifest(location: str, name: str) -> Iterator[Row]:
             yield _row(number, record)
 
 
-def read_folder(location: str, name: str, queries: Sequence[str]) -> Iterator[Row]:
-    pairs = ((video, query) for video in list_videos(location, name) for query in queries)
+def every_pair(videos: Iterable[str], queries: Sequence[str]) -> Iterator[Row]:
+    pairs = ((video, query) for video in videos for query in queries)
     return (Row(str(number), *pair, {}) for number, pair in enumerate(pairs, 1))
-
-
-def list_videos(location: str, name: str) -> list[str]:
-    """Relative paths of the videos under a folder. Hidden files and folders are left out."""
-    files = storage.file_system(location)
-    with _explained(location, name):
-        if not files.isdir(location):
-            raise ManifestError(f"{name} is not a folder; give a folder of videos")
-        root = files.info(location)["name"]
-        paths = [PurePosixPath(path).relative_to(root) for path in sorted(files.find(location))]
-    return [str(path) for path in paths if is_video_name(path)]
 
 
 @contextmanager

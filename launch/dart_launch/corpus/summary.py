@@ -1,5 +1,6 @@
 """What a job reports while it runs, and at its end."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,9 @@ class Summary:
     stage_seconds: dict[str, float] = field(default_factory=dict)  # summed over engines
     working_seconds: float = 0  # from the first engine's being ready to the last row
     restarts: int = 0
+    # Paths under a folder that have no rows: those out of reach, and those hidden or not video.
+    skipped: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     setup: Setup | None = None
     placement: Placement | None = None
 
@@ -50,3 +54,7 @@ class JobObserver:
 
     def restarted(self, reason: str) -> None:
         """An engine was lost, and its rows will be redone."""
+
+    def notice(self, label: str, message: str) -> None:
+        """Something that the user should know, and that does not stop the job."""
+        logging.getLogger(__package__).warning("%s: %s", label, message)

@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 
 from dart_launch.corpus import storage
-from dart_launch.corpus.manifest import list_videos
+from dart_launch.corpus.folders import list_folder
 from dart_launch.evaluation.label_files import LabelError
 from dart_launch.evaluation.video_names import video_id
 from dart_vtg.errors import GroundingError, InputError, SettingsError
@@ -30,7 +30,7 @@ _LONGEST_PREFIX_SECONDS = 3600
 
 def with_files(labels: list[Label], videos: str) -> list[Label]:
     """Each bare id, and each name in another spelling, becomes its file's path under `videos`."""
-    paths = set(list_videos(locate(videos), videos))
+    paths = list_folder(videos).versions
     by_spelling = {composed(path): path for path in paths}
     by_id = defaultdict(list)
     for path in sorted(paths):

@@ -1,32 +1,46 @@
 """Manifests, parts and outputs. Nothing here needs Ray."""
 
+import fsspec
 import pytest
 
 from dart_launch.corpus import ground_corpus
 from dart_launch.corpus.errors import JobError, OutputError
 from dart_launch.corpus.fingerprint import fingerprint
+from dart_launch.corpus.folders import list_videos
 from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.locations import find_video
-from dart_launch.corpus.manifest import read_folder
 from dart_launch.corpus.placement import place
 from dart_vtg import Settings
 from dart_vtg.errors import SettingsError
 from dart_vtg.models.presets import Setup
+from tests.support.clips import write_numbered, write_sound
 from tests.support.command import assert_refused, run
 from tests.support.corpus import read_results, write_manifest
 
 
-def test_a_folder_gives_every_query_for_every_video(tmp_path):
-    for name in ("b.MP4", "a/c.mkv", "notes.txt", "._b.mp4", ".trash/d.mp4"):
+def test_a_folder_gives_its_videos_whatever_their_names_and_says_what_it_left_out(tmp_path):
+    for name in ("card/b.MP4", "card/notes.txt", "card/._b.mp4", "card/.trash/d.mp4", "far/c.mkv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    rows = [row[:3] for row in read_folder(str(tmp_path), "folder", ["x", "y"])]
-    assert rows == [
-        ("1", "a/c.mkv", "x"),
-        ("2", "a/c.mkv", "y"),
-        ("3", "b.MP4", "x"),
-        ("4", "b.MP4", "y"),
-    ]
+    write_numbered(tmp_path / "card/tape.xyz", 1, format="mpegts")
+    write_sound(tmp_path / "card/sound.m4a")
+    (tmp_path / "card/a").symlink_to(tmp_path / "far")
+    (tmp_path / "card/unplugged").symlink_to(tmp_path / "gone")
+    # An empty query fails its row, and so no engine is needed.
+    summary = ground_corpus(tmp_path / "card", tmp_path / "r.jsonl", queries=["", " "])
+    videos = [result["video"] for result in read_results(tmp_path / "r.jsonl")]
+    assert videos == ["a/c.mkv", "a/c.mkv", "b.MP4", "b.MP4", "tape.xyz", "tape.xyz"]
+    assert summary.left_out == ["._b.mp4", ".trash", "notes.txt", "sound.m4a"]
+    assert summary.skipped == ["unplugged"]
+
+
+def test_object_storage_is_listed_by_names():
+    store = fsspec.filesystem("memory")
+    for name in ("a.ts", "b.bin", "c.xyz", "d.txt", "e.jpg", ".f/g.mp4"):
+        store.pipe(f"/card/{name}", b"")
+    listing = list_videos("memory://card", Settings())
+    assert list(listing.versions) == ["a.ts", "b.bin", "c.xyz"]
+    assert listing.left_out == [".f/g.mp4", "d.txt", "e.jpg"]
 
 
 @pytest.mark.parametrize(
