@@ -45,6 +45,19 @@ def test_bad_input_is_refused_before_any_model_loads(folder, arguments, cause):
     assert_refused(run("search", *arguments, cwd=folder.parent), cause)
 
 
+def test_index_covers_each_good_folder_and_names_what_it_could_not(tiny, folder, tmp_path):
+    (folder / "notes.txt").write_text("take 2 is best")
+    done = run("index", "gone", "footage", cwd=tmp_path, **tiny, cache_dir="cache", cache_size=0)
+    assert (done.returncode, done.stdout) == (3, "footage: 2 videos indexed\n")
+    for words in (
+        "error: gone is not a folder",
+        "skipped: footage/broken.mov",
+        "footage: notes.txt",
+    ):
+        assert words in done.stderr
+    assert len(list(tmp_path.glob("cache/index-v1/*/embeddings-v1/*"))) == 2
+
+
 def test_a_large_backlog_is_embedded_on_ray_and_not_again(tiny, folder, monkeypatch):
     class Scans(Observer):
         def embedding(self, video, *_):

@@ -10,6 +10,7 @@ from dart_launch.cli.batch import batch
 from dart_launch.cli.evaluate import evaluate
 from dart_launch.cli.fit import fit
 from dart_launch.cli.ground import ground
+from dart_launch.cli.index import index
 from dart_launch.cli.options import with_settings
 from dart_launch.cli.search import search
 from dart_launch.cli.serve import serve
@@ -17,7 +18,7 @@ from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
 from dart_vtg.errors import GroundingError, InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (ground, search, batch, serve, evaluate, fit):
+for command in (ground, search, index, batch, serve, evaluate, fit):
     app.command()(with_settings(command))
 
 
