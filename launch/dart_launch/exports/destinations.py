@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dart_vtg.errors import GroundingError, SettingsError
+from dart_vtg.runtime.atomic import replacing
 from dart_vtg.settings import Settings
 
 
@@ -31,8 +32,8 @@ class Receipts:
 
     def write(self, option: str, path: Path, text: str) -> None:
         self.check(option, path)
-        with writing(path):
-            path.write_bytes(text.encode())
+        with writing(path), replacing(path.resolve()) as staged:
+            staged.write_bytes(text.encode())
         with suppress(OSError):  # without one, the file is only safer
             self._folder.mkdir(parents=True, exist_ok=True)
             self._receipt(path).touch()

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from dart_launch.exports.destinations import check_file, writing
 from dart_launch.page import MARK, report_page
 from dart_vtg import Grounding, Illustration
+from dart_vtg.runtime.atomic import replacing
 from dart_vtg.video.names import printable
 from dart_vtg.video.playback import source_of
 
@@ -46,7 +47,8 @@ def write_report(
             "data": data,
             "illustrations": drawn,
         }
-        path.write_text(report_page(page), "utf-8")
+        with replacing(path.resolve()) as staged:
+            staged.write_text(report_page(page), "utf-8")
 
 
 def _is_report(path: Path) -> bool:
