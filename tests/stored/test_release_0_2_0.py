@@ -12,9 +12,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from dart_launch.corpus import storage
+from dart_launch.corpus import JobOptions, storage
+from dart_launch.corpus.errors import OutputError
 from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.manifest import read_manifest
+from dart_launch.corpus.old_results import take_over
 from dart_launch.corpus.worklist import Worklist
 from dart_launch.exports.destinations import Receipts
 from dart_launch.server.uploads import Uploads
@@ -63,16 +65,43 @@ def test_cached_features_are_read(stored):
     assert np.linalg.norm(entry.features, axis=1) == pytest.approx(np.ones(6), abs=1e-3)
 
 
-def test_a_jobs_parts_answer_all_its_rows_in_every_format(stored, index_folder, monkeypatch):
+@pytest.fixture
+def resume(stored, index_folder, monkeypatch):
+    """Opens the job as a release with version 2 of its method would."""
     # A file's change time cannot be set, so its version is the one that the index noted.
     listed = json.loads((index_folder / "files.json").read_text())
     monkeypatch.setattr(storage, "version", lambda path: listed["files"][Path(path).name][0])
-    ledger, worklist = Ledger(str(stored / "results.jsonl"), "results.jsonl"), Worklist()
-    ledger.check_output()
-    worklist.add_rows(read_manifest(str(stored / "queries.csv"), "q"), "q", Settings())
-    worklist.locate_videos(str(Path(listed["folder"]).parent))
-    worklist.store(ledger.committed(FINGERPRINT))
-    assert worklist.plan(FINGERPRINT, retry_failed=False) == 0
+
+    def resume(more_rows="", settings=(), **options):
+        (manifest := stored / "more.csv").write_text(
+            (stored / "queries.csv").read_text() + more_rows
+        )
+        ledger, worklist = Ledger(str(stored / "results.jsonl"), "results.jsonl"), Worklist()
+        ledger.check_output()
+        worklist.add_rows(read_manifest(str(manifest), "q"), "q", Settings())
+        worklist.locate_videos(str(Path(listed["folder"]).parent))
+        worklist.plan("another", retry_failed=False)
+        record = ledger.recorded_settings()[FINGERPRINT] | {"method_version": 2}
+        record["settings"].update(settings)
+        return worklist, take_over(ledger, worklist, record, JobOptions(**options))
+
+    return resume
+
+
+def test_an_unfinished_job_goes_on_only_as_its_user_chooses(resume):
+    more = "footage/a.mp4,blue\n"
+    with pytest.raises(OutputError, match="holds 3 rows done by version 1 of method similarity"):
+        resume(more)
+    with pytest.raises(OutputError, match="with another --top-k"):
+        resume(settings={"top_k": 5})
+    assert resume(more, old_results="redo")[0].rows_to_do == 4
+    [task] = resume(more, old_results="keep")[0].tasks()
+    assert [entry.query for entry in task.entries] == ["blue"]
+
+
+def test_a_jobs_parts_answer_all_its_rows_in_every_format(stored, resume):
+    worklist, notice = resume()
+    assert (worklist.rows_to_do, "done by version 1" in notice) == (0, True)
 
     expected = list(map(json.loads, (stored / "results.jsonl").read_text().splitlines()))
     assert holds(list(worklist.records()), expected)

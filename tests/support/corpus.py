@@ -5,6 +5,8 @@ import csv
 import json
 import os
 import signal
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,6 +53,8 @@ class CrashingGrounder(AsyncGrounder):
 
 class UnstartableGrounder(AsyncGrounder):
     async def start(self):
+        # As with vLLM, only a child process knows the cause.
+        subprocess.run([sys.executable, "-c", "raise OSError('libcuda.so is missing')"])
         raise MemoryError("out of memory")
 
     async def describe(self):

@@ -12,6 +12,10 @@ from dart_vtg.settings import Settings
 
 _option = partial(panel_option, "Job")
 RetryFailed = Annotated[bool, _option("--retry-failed", None, "Try failed rows again.")]
+OldResults = Annotated[
+    str | None,
+    _option("--old-results", "keep|redo", "For rows that an earlier version of the method did."),
+]
 RayAddress = Annotated[
     str | None, _option("--ray-address", "ADDRESS", "A Ray cluster. Default: a private local one.")
 ]
@@ -39,6 +43,7 @@ def batch(
         bool, _option("--dry-run", None, "Check the input; print the placement.")
     ] = False,
     retry_failed: RetryFailed = False,
+    old_results: OldResults = None,
     ray_address: RayAddress = None,
     engines: Annotated[
         int | None, _option("--engines", "N", "Default: one for each GPU, or else for each node.")
@@ -72,6 +77,7 @@ def batch(
                 limit=limit,
                 dry_run=dry_run,
                 retry_failed=retry_failed,
+                old_results=old_results,
                 ray_address=ray_address,
                 engines=engines,
                 decode_actors=decode_actors,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dart_launch.cli.batch import RayAddress, RetryFailed
+from dart_launch.cli.batch import OldResults, RayAddress, RetryFailed
 from dart_launch.cli.options import panel_option
 from dart_launch.cli.terminal import ExitStatus, reserved_stdout, say
 from dart_vtg.settings import Settings
@@ -45,6 +45,7 @@ def evaluate(
     prepend_seconds: PrependSeconds = 0,
     as_json: Annotated[bool, _option("--json", None, "Print one JSON object.")] = False,
     retry_failed: RetryFailed = False,
+    old_results: OldResults = None,
     ray_address: RayAddress = None,
     *,
     settings: Settings,
@@ -69,6 +70,7 @@ def evaluate(
                 prepend_seconds=prepend_seconds,
                 observer=progress,
                 retry_failed=retry_failed,
+                old_results=old_results,
                 ray_address=ray_address,
             )
         summary = f"{report['failed']:,} queries have no result and score 0"

@@ -42,9 +42,6 @@ class JobProgress(JobObserver):
             self._logged = now
             say("progress", f"{self._done:,} of {self._total:,}, {pace}")
 
-    def restarted(self, reason: str) -> None:
-        say("warning", f"restarting an engine: {reason}")
-
     def notice(self, label: str, message: str) -> None:
         say(label, message)
 

@@ -88,11 +88,12 @@ class Dispatcher:
                 await self._feed(engine, finished)
             except EngineError as error:
                 losses = 1 if finished else losses + 1
+                explained = engine.explained(error)
                 await engine.stop()
                 if losses == _MAX_LOSSES_IN_A_ROW:
-                    raise
+                    raise explained from error
                 self._summary.restarts += 1
-                self._observer.restarted(str(error))
+                self._observer.restarted(str(explained))
 
     async def _feed(self, engine: Engine, finished: list[bool]) -> None:
         """Runs until the engine is lost. `finished` is marked once any task has its results."""

@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -29,7 +29,7 @@ class Ledger:
     """Files are only added, each whole and under a name of its own, so no two runs collide."""
 
     def __init__(self, out: str, name: str) -> None:
-        self._out, self._name = out, name
+        self._out, self.name = out, name
         self._folder = f"{out}.parts"
         self._files = storage.file_system(out)
         # A rename is atomic only within one file system.
@@ -48,7 +48,7 @@ class Ledger:
                 lock.acquire()
             except Timeout:
                 raise OutputError(
-                    f"another run is writing {self._name}; wait for it or choose another --out"
+                    f"another run is writing {self.name}; wait for it or choose another --out"
                 ) from None
         try:
             remove_abandoned(self._staging)
@@ -60,21 +60,29 @@ class Ledger:
         """Refuses to go on if the output exists and is not one that this job wrote."""
         names = self._names("v")
         if any(re.match(rf"v(?!{FORMAT_VERSION}-)\d+-", name) for name in names):
-            raise OutputError(f"{self._name}.parts was written by a later dart-vtg; upgrade it")
+            raise OutputError(f"{self.name}.parts was written by a later dart-vtg; upgrade it")
         with storage.explained("read", self._out):
             if not self._files.exists(self._out):
                 return
             if self._files.isdir(self._out):
-                raise OutputError(f"{self._name} is a folder; give --out a file name")
+                raise OutputError(f"{self.name} is a folder; give --out a file name")
             if self._files.size(self._out) and (not names or _receipt(self._out) not in names):
                 raise OutputError(
-                    f"{self._name} exists, and this job did not write it or it was edited since; "
+                    f"{self.name} exists, and this job did not write it or it was edited since; "
                     "move it away or choose another --out"
                 )
 
     def record_settings(self, fingerprint: str, record: dict[str, Any]) -> None:
         content = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n"
         self._add(f"v{FORMAT_VERSION}-settings-{fingerprint}.json", content.encode())
+
+    def recorded_settings(self) -> dict[str, dict[str, Any]]:
+        """By fingerprint. A damaged record is passed over."""
+        prefix, records = f"v{FORMAT_VERSION}-settings-", {}
+        for name in self._names(prefix):
+            with suppress(ValueError):
+                records[PurePosixPath(name).stem.removeprefix(prefix)] = from_json(self._read(name))
+        return records
 
     def commit(self, fingerprint: str, results: list[Stored]) -> None:
         name = f"{_part_prefix(fingerprint)}{time.time_ns()}-{uuid.uuid4().hex[:8]}.jsonl"

@@ -14,6 +14,8 @@ class JobOptions:
     queries: Sequence[str] = ()  # asked of every video, when the manifest is a folder
     limit: int | None = None
     retry_failed: bool = False
+    # What to do with rows that another version of the method did: "keep" or "redo".
+    old_results: str | None = None
     dry_run: bool = False
     ray_address: str | None = None
     engines: int | None = None
@@ -27,6 +29,8 @@ class JobOptions:
         for name in ("limit", "engines", "decode_actors", "engine_stall_seconds"):
             if (value := getattr(self, name)) is not None and value < 1:
                 raise SettingsError(f"{flag(name)} cannot be {value}: it should be at least 1")
+        if self.old_results not in (None, "keep", "redo"):
+            raise SettingsError(f"--old-results cannot be {self.old_results!r}: give keep or redo")
         if isinstance(self.queries, str):
             raise SettingsError("queries should be a list of sentences, not one")
         if not 0 <= self.max_failure_share <= 1:

@@ -17,10 +17,12 @@ from dart_launch.corpus.errors import JobError
 from dart_launch.corpus.failure_watch import FailureWatch
 from dart_launch.corpus.fingerprint import fingerprint, settings_record
 from dart_launch.corpus.ledger import Ledger
+from dart_launch.corpus.old_results import take_over
 from dart_launch.corpus.options import JobOptions
 from dart_launch.corpus.placement import place
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Stored, Task, Worklist
+from dart_vtg.errors import EngineError
 from dart_vtg.models.presets import Setup
 from dart_vtg.settings import Settings
 
@@ -47,7 +49,10 @@ class Run:
         summary.placement = placement = place(nodes, self.settings, job.engines, job.decode_actors)
         engines = [Engine(self.settings, placement, environment, job.grounder)]
         try:
-            summary.setup = setup = await engines[0].describe()
+            try:
+                summary.setup = setup = await engines[0].describe()
+            except EngineError as error:
+                raise engines[0].explained(error) from error
             # The first worker's hardware decides for all, so that every row gets the same models.
             pinned = self.settings.changed(dtype=setup.dtype, backend=setup.backend)
             if not self.settings.base_url:
@@ -59,10 +64,14 @@ class Run:
             ]
             key = fingerprint(self.settings, setup)
             self.worklist.store(self.ledger.committed(key))
-            summary.rows_to_do = self.worklist.plan(key, job.retry_failed)
+            self.worklist.plan(key, job.retry_failed)
+            record = settings_record(self.settings, setup)
+            if notice := take_over(self.ledger, self.worklist, record, job):
+                self.observer.notice("warning", notice)
+            summary.rows_to_do = self.worklist.rows_to_do
             self.observer.planned(summary)
             if summary.rows_to_do and not job.dry_run:
-                self.ledger.record_settings(key, settings_record(self.settings, setup))
+                self.ledger.record_settings(key, record)
                 await self._do_rows(engines, key)
         finally:
             await asyncio.gather(*(engine.stop() for engine in engines))

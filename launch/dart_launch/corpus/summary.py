@@ -54,6 +54,7 @@ class JobObserver:
 
     def restarted(self, reason: str) -> None:
         """An engine was lost, and its rows will be redone."""
+        self.notice("warning", f"restarting an engine: {reason}")
 
     def notice(self, label: str, message: str) -> None:
         """Something that the user should know, and that does not stop the job."""

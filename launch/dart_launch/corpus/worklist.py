@@ -31,7 +31,8 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;
 CREATE TABLE rows (position INTEGER PRIMARY KEY, id, video, query, options, extra, fault);
 CREATE TABLE videos (video PRIMARY KEY, location, version, fault) WITHOUT ROWID;
-CREATE TABLE keys (position INTEGER PRIMARY KEY, key);
+CREATE TABLE keys (position INTEGER PRIMARY KEY, key, warning);
+CREATE TABLE pending (position INTEGER PRIMARY KEY);
 CREATE TABLE results (key UNIQUE, code, line);
 """
 
@@ -62,6 +63,8 @@ class Worklist:
         # With no name it is a file in TMPDIR that is gone even after a kill.
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
+        self._db.create_function("digest", -1, _digest, deterministic=True)
+        self._retry_failed = False
         # For each of the manifest's other columns, a value of each type that it holds.
         self.extra_samples: dict[str, dict[type, Any]] = {}
 
@@ -121,22 +124,43 @@ class Worklist:
 
     def plan(self, fingerprint: str, retry_failed: bool) -> int:
         """Finds the rows with no result for these settings and this file, and counts them."""
-        self._db.create_function("digest", -1, _digest, deterministic=True)
+        self._retry_failed = retry_failed
         self._db.execute(
-            "INSERT INTO keys SELECT position, digest(?, location, version, query, options) "
+            "INSERT INTO keys SELECT position, digest(?, location, version, query, options), NULL "
             "FROM rows JOIN videos USING (video) WHERE rows.fault IS NULL",
             [fingerprint],
         )
-        # Limits are no part of a key, so that raising one redoes only the rows that it refused.
         self._db.execute(
-            "CREATE TABLE pending AS "
-            "SELECT location, key, id, query, options, count(*) AS rows, min(position) "
-            "FROM keys JOIN rows USING (position) JOIN videos USING (video) "
-            "LEFT JOIN results USING (key) "
-            "WHERE results.key IS NULL OR code = ? OR (? AND code IS NOT NULL) GROUP BY key",
-            [LimitError.code, retry_failed],
+            "INSERT INTO pending SELECT position FROM keys LEFT JOIN results USING (key) "
+            f"WHERE results.key IS NULL OR NOT {self._is_final}"
         )
-        return self._number("SELECT coalesce(sum(rows), 0) FROM pending")
+        return self.rows_to_do
+
+    def take_over(self, fingerprint: str, warning: str) -> int:
+        """After `plan`: rows with no result take those stored under another fingerprint."""
+        count = self._db.execute(
+            "UPDATE keys SET key = old.key, warning = ? FROM ("
+            "  SELECT position, key FROM pending JOIN rows USING (position)"
+            "  JOIN videos USING (video)"
+            "  CROSS JOIN results ON key = digest(?, location, version, query, options)"
+            f"  WHERE {self._is_final}"
+            ") AS old WHERE keys.position = old.position "
+            "AND NOT EXISTS (SELECT 1 FROM results WHERE results.key = keys.key)",
+            [warning, fingerprint],
+        ).rowcount
+        self._db.execute(
+            "DELETE FROM pending "
+            "WHERE position IN (SELECT position FROM keys WHERE warning IS NOT NULL)"
+        )
+        return count
+
+    @property
+    def rows_to_do(self) -> int:
+        return self._number("SELECT count(*) FROM pending")
+
+    @property
+    def mixes_versions(self) -> bool:
+        return self._number("SELECT count(DISTINCT coalesce(warning, '')) FROM keys") > 1
 
     def videos_with_a_success(self) -> int:
         return self._number(
@@ -147,26 +171,31 @@ class Worklist:
     def tasks(self) -> Iterator[Task]:
         """Videos come shuffled, so that early failures and speed speak for the whole corpus."""
         pending = self._db.execute(
-            "SELECT location, key, id, query, rows, options FROM pending ORDER BY digest(location)"
+            "SELECT location, key, id, query, count(*), options, min(position) FROM pending "
+            "JOIN keys USING (position) JOIN rows USING (position) JOIN videos USING (video) "
+            "GROUP BY key ORDER BY digest(location)"
         )
         for location, rows in groupby(pending, itemgetter(0)):
             entries = (
                 Entry(key, id, query, count, json.loads(options or "{}"))
-                for _, key, id, query, count, options in rows
+                for _, key, id, query, count, options, _ in rows
             )
             while group := list(islice(entries, _QUERIES_PER_TASK)):
                 yield Task(_decode(location), group)
 
     def records(self) -> Iterator[dict[str, Any]]:
         """A result for each row, in the manifest's order."""
-        for id, video, query, extra, line in self._db.execute(
-            "SELECT id, video, query, extra, coalesce(fault, line) FROM rows "
+        mixes_versions = self.mixes_versions
+        for id, video, query, extra, line, warning in self._db.execute(
+            "SELECT id, video, query, extra, coalesce(fault, line), warning FROM rows "
             "LEFT JOIN keys USING (position) LEFT JOIN results USING (key) ORDER BY position"
         ):
             record = from_json(line)
             record.pop("key", None)
             record.update(id=id, video=printable(_decode(video)), query=query)
             record["extra"] = pickle.loads(extra) if extra else {}
+            if warning and mixes_versions:
+                record["warnings"].append(warning)
             yield record
 
     def _cells(self, row: Row, settings: Settings) -> tuple[object, ...]:
@@ -184,6 +213,11 @@ class Worklist:
             fault = _fault(error)
         extra = pickle.dumps(row.extra) if row.extra else None
         return printable(row.id), _encode(row.video), printable(row.query), options, extra, fault
+
+    @property
+    def _is_final(self) -> str:
+        """Limits are no part of a key, so that raising one redoes only the rows that it refused."""
+        return "(code IS NULL)" if self._retry_failed else f"(code IS NOT '{LimitError.code}')"
 
     def _number(self, sql: str) -> int:
         return self._db.execute(sql).fetchone()[0]

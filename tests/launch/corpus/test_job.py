@@ -5,6 +5,7 @@ import ipaddress
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import psutil
@@ -16,6 +17,7 @@ from dart_launch.corpus.cluster import connected
 from dart_launch.corpus.errors import JobError, OutputError, StorageError
 from dart_vtg import AsyncGrounder, Grounder
 from dart_vtg.errors import ModelError
+from dart_vtg.methods import METHODS
 from tests.support.clips import write_numbered
 from tests.support.corpus import (
     CrashingGrounder,
@@ -102,6 +104,18 @@ def test_a_later_run_does_only_what_is_new_or_changed(job, videos, tmp_path):
     assert (summary.rows_to_do, len(results[2]["moments"])) == (5, 2)
 
 
+def test_a_job_begun_by_another_version_of_its_method_asks_before_mixing(job, videos, monkeypatch):
+    rows = [(video, "bars") for video in videos[:2]]
+    _, before = job(rows, limit=1)
+    method = METHODS["similarity"]
+    monkeypatch.setitem(METHODS, "similarity", replace(method, version=method.version + 1))
+    with pytest.raises(OutputError, match=r"holds 1 row done by version .*--old-results redo"):
+        job(rows)
+    assert read_results(job.out) == before
+    summary, results = job(rows, old_results="keep")
+    assert (summary.rows_to_do, [len(result["warnings"]) for result in results]) == (1, [1, 0])
+
+
 def test_bad_videos_fail_only_their_own_rows_and_can_be_retried(job, videos, tmp_path):
     (tmp_path / "corrupt.mp4").write_bytes(b"not a video")
     write_numbered(tmp_path / "hang.mp4", 3000, fps=3)
@@ -135,9 +149,11 @@ def test_rows_that_kill_or_hang_every_engine_fail_alone(job, videos):
     assert summary.restarts <= 5
 
 
-def test_an_engine_that_never_starts_stops_the_job(job, videos):
-    with pytest.raises(JobError, match=r"4 times in a row.*out of memory"):
-        job([("0.mp4", "bars")], grounder=UnstartableGrounder)
+def test_an_engine_that_never_starts_stops_the_job_with_its_cause_and_log(job, videos, tmp_path):
+    with pytest.raises(JobError, match=r"4 times in a row.*out of memory.*libcuda.so is") as raised:
+        job([("0.mp4", "bars")], grounder=UnstartableGrounder, cache_dir=tmp_path)
+    [log] = [log for log in tmp_path.glob("logs/*") if str(log) in str(raised.value)]
+    assert "Traceback" in log.read_text()
 
 
 def test_a_bad_model_is_refused_not_retried(job, videos):

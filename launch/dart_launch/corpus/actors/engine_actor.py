@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pydantic_core import to_json
 
 from dart_launch.corpus.actors.decode_actor import RayDecoders
+from dart_launch.corpus.actors.logs import ActorLog
 from dart_launch.corpus.placement import Placement
 from dart_launch.corpus.worklist import Entry, Stored, Task
 from dart_vtg import AsyncGrounder, Grounding, Settings
@@ -31,6 +32,9 @@ class EngineActor:
     def _grounder(self) -> AsyncGrounder:
         """Not made in `__init__`, whose errors Ray reports only as a dead actor."""
         return self._make_grounder()
+
+    async def log(self) -> ActorLog:
+        return ActorLog.of_this_actor()
 
     async def describe(self) -> Setup:
         return await self._grounder.describe()

@@ -10,6 +10,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from dart_launch.corpus.actors.engine_actor import EngineActor
+from dart_launch.corpus.actors.logs import ActorLog
 from dart_launch.corpus.placement import RESERVED_CPUS, Placement
 from dart_launch.corpus.worklist import Stored, Task
 from dart_vtg import AsyncGrounder, EngineError, GroundingError, Settings
@@ -36,6 +37,7 @@ class Engine:
             num_cpus=RESERVED_CPUS, num_gpus=placement.gpus_per_engine, scheduling_strategy="SPREAD"
         )
         self._actor: Any = None
+        self._log: ActorLog | None = None
         self._steps = 0
         self._earlier_seconds: Counter[str] = Counter()
         self._seconds: Counter[str] = Counter()
@@ -47,9 +49,9 @@ class Engine:
     async def describe(self) -> Setup:
         self._actor = self._actor or self._actor_class.remote(*self._arguments)
         try:
-            return await asyncio.wait_for(
-                _result(self._actor.describe.remote()), _PLACEMENT_SECONDS
-            )
+            async with asyncio.timeout(_PLACEMENT_SECONDS):
+                self._log = await _result(self._actor.log.remote())
+                return await _result(self._actor.describe.remote())
         except TimeoutError:
             raise EngineError(
                 f"Ray found no room for an engine in {_PLACEMENT_SECONDS} s; see `ray status`"
@@ -73,6 +75,12 @@ class Engine:
             raise EngineError(f"the engine made no progress for {since_seconds:g} s")
         self._steps = steps
 
+    def explained(self, error: EngineError) -> EngineError:
+        """The same failure, with what the present actor's log says of it."""
+        if not self._log:
+            return error
+        return EngineError(self._log.explain(str(error), self._arguments[0].cache_folder / "logs"))
+
     def pin(self, settings: Settings) -> None:
         """For any actor that replaces the present one."""
         self._arguments = (settings, *self._arguments[1:])
@@ -80,7 +88,7 @@ class Engine:
     async def stop(self) -> None:
         """Gently first, so that vLLM's processes give their GPU back."""
         if actor := self._actor:
-            self._actor, self._steps = None, 0
+            self._actor, self._log, self._steps = None, None, 0
             self._earlier_seconds, self._seconds = self.stage_seconds, Counter()
             try:
                 with suppress(GroundingError, TimeoutError):
