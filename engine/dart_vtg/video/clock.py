@@ -52,6 +52,7 @@ class Clock:
         self._nominal_ticks = max(round(1 / rate / self._tick), 1)
         # AVI stores no presentation times; FFmpeg's guesses are out of order with B-frames.
         self._by_decode_time = container.format.name == "avi"
+        self._has_stamps = container.format.name != "dirac"  # whose are only picture numbers
         self._may_jump = timestamps_may_jump(container)
         self._track_start = stream.start_time
         self._file_start_seconds = (container.start_time or 0) / av.time_base
@@ -66,6 +67,8 @@ class Clock:
         return self._last is not None
 
     def stamp(self, timed: "av.VideoFrame | av.Packet[Any]") -> int | None:
+        if not self._has_stamps:
+            return None
         return timed.dts if self._by_decode_time else timed.pts
 
     def advance(self, stamp: int | None, ticks: int | None) -> int | None:

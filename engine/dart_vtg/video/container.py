@@ -16,11 +16,11 @@ from av.video import VideoStream
 from dart_vtg.errors import BadContentError, LimitError, VideoError, VideoNotFoundError
 from dart_vtg.video.messages import Source
 
-# Lists of other files and addresses, and text that FFmpeg would draw as a terminal does.
-_REFUSED = {"concat", "dash", "hls", "imf", "sdp", "vobsub", "adf", "bin", "idf", "tty", "xbin"}
+_OPENING_OTHERS = {"concat", "dash", "hls", "imf", "sdp", "vobsub"}  # files or addresses
+_DRAWN_TEXT = {"adf", "bin", "cdg", "idf", "tty", "xbin"}  # which plain text can pass for
 _FORMATS = ",".join(
     name
-    for name in av.formats_available - _REFUSED
+    for name in av.formats_available - _OPENING_OTHERS - _DRAWN_TEXT
     if (format_ := av.ContainerFormat(name)).is_input and not format_.no_file  # as devices are
 )
 # Formats without a header are found by their looks, and so also inside archives and documents.

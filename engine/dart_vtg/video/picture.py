@@ -72,7 +72,8 @@ class Display:
 
     def rgb(self, frame: VideoFrame, width: int, height: int) -> Pixels:
         """As it is stored, not turned."""
-        depth = "rgb48le" if needs_mapping(frame) else "rgb24"
+        # Planar, because FFmpeg 8 garbles packed 16-bit colours where the height stays as it is.
+        depth = "gbrp16le" if needs_mapping(frame) else "rgb24"
         rgb: Any = self._reformatter.reformat(
             frame, width, height, depth, interpolation=_INTERPOLATION, threads=1
         ).to_ndarray()
@@ -121,4 +122,5 @@ def checksum(frame: VideoFrame) -> int:
     """Of every eighth row of the first plane, without its padding."""
     plane = frame.planes[0]
     rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
-    return zlib.crc32(rows[::8, : plane.width].tobytes())
+    row_bytes = plane.width // 8 if frame.format.is_bit_stream else plane.width
+    return zlib.crc32(rows[::8, :row_bytes].tobytes())

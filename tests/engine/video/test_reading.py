@@ -1,5 +1,7 @@
 import os
 import socket
+import struct
+import zipfile
 from dataclasses import replace
 from fractions import Fraction
 
@@ -10,42 +12,18 @@ from PIL import Image
 
 from dart_vtg.errors import DecoderError, LimitError, VideoError, VideoNotFoundError
 from dart_vtg.video.messages import FrameSize, Source
-from dart_vtg.video.reading import frames_at, identify, scan
+from dart_vtg.video.reading import frames_at, identify
 from tests.support.clips import (
     HEIGHT,
     WIDTH,
     cut_short,
-    number_of,
     numbered_picture,
     write_numbered,
     write_sound,
 )
+from tests.support.scanned import SIZE, Scanned
 
-SIZE = FrameSize(WIDTH, WIDTH, "fit")
 FAST_START = {"options": {"movflags": "faststart"}}
-
-
-class Scanned:
-    def __init__(self, path, size=SIZE, **options):
-        self.source = Source(str(path), path.name, **options)
-        identify(self.source)
-        *messages, (self.duration, self.warnings) = scan(self.source, size)
-        self.pictures = [picture for message in messages for picture in message.pixels]
-        self.frame_ids = [frame_id for message in messages for frame_id in message.frame_ids]
-        times = [times for message in messages for times in message.times_seconds]
-        self.shown = {
-            t: number_of(p) for p, ts in zip(self.pictures, times, strict=True) for t in ts
-        }
-
-    def assert_shows(self, frame_at, duration):
-        assert self.duration == pytest.approx(duration, abs=0.045)
-        assert self.shown == {time: frame_at(time) for time in self.shown}
-        assert np.diff(list(self.shown)) == pytest.approx(1 / 3)
-        assert max(self.shown) > self.duration - 1 / 3 - 1e-6
-        assert self.warnings == []
-        for chosen in (slice(None, None, -5), slice(1, 3)):
-            again = frames_at(self.source, self.frame_ids[chosen], SIZE)
-            np.testing.assert_array_equal(again, self.pictures[chosen])
 
 
 def at_25_fps(seconds):
@@ -74,6 +52,11 @@ def at_25_fps(seconds):
         ("mpeg4.avi", {"codec": "mpeg4"}),
         ("mpeg2.mpg", {"codec": "mpeg2video"}),
         ("windows.wmv", {"codec": "wmv2"}),
+        ("flash.swf", {"codec": "flv"}),
+        ("recorder.smjpeg", {"codec": "mjpeg", "pixel_format": "yuvj420p", "format": "smjpeg"}),
+        ("camera.mjpeg", {"codec": "mjpeg", "pixel_format": "yuvj420p"}),
+        ("raw.drc", {"codec": "vc2", "prepare": lambda stream: stream.options.update(b="8M")}),
+        ("one_bit.nut", {"codec": "rawvideo", "pixel_format": "monob"}),
         ("animation.gif", {"codec": "gif", "pixel_format": "rgb8"}),
     ],
 )
@@ -96,6 +79,23 @@ def test_picture_that_starts_after_the_sound_keeps_the_players_times(tmp_path, n
     scanned = Scanned(path, decoder=decoder)
     assert scanned.duration == pytest.approx(5, abs=0.03)
     assert all(abs(number - (time - 2) * 25) <= 1.5 for time, number in scanned.shown.items())
+
+
+def test_a_dahua_recorders_file_is_read(tmp_path):
+    raw = write_numbered(
+        tmp_path / "v.h264",
+        prepare=lambda stream: stream.options.update({"x264-params": "bframes=0"}),
+    )
+    with av.open(raw) as container, (path := tmp_path / "v.dav").open("wb") as file:
+        for number, packet in enumerate(p for p in container.demux() if p.size):
+            kind, length = 0xFD if packet.is_keyframe else 0xFC, packet.size + 40
+            date = 24 << 26 | 1 << 22 | 1 << 17 | number // 25  # 2024-01-01, and the second
+            file.write(
+                struct.pack("<4sB3xIIIHBx", b"DHAV", kind, number, length, date, 40 * number, 8)
+            )
+            file.write(bytes([0x80, 0, WIDTH // 8, HEIGHT // 8, 0x81, 0, 8, 25]))  # H.264, 25 fps
+            file.write(bytes(packet) + struct.pack("<4sI", b"dhav", length))
+    Scanned(path).assert_shows(at_25_fps, 4)
 
 
 def test_joined_recordings_whose_timestamps_restart_play_on(tmp_path):
@@ -170,6 +170,16 @@ def write_picture(path):
     Image.fromarray(numbered_picture(0)).save(path)
 
 
+def write_photo_with_previews(path):
+    photo = Image.fromarray(numbered_picture(0))
+    photo.save(path, "MPO", save_all=True, append_images=[photo, photo])
+
+
+def write_archive(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.write(write_numbered(path.with_suffix(".ts")))
+
+
 @pytest.mark.parametrize(
     ("name", "write", "message"),
     [
@@ -179,11 +189,13 @@ def write_picture(path):
         ("notes.txt", lambda path: path.write_text("some notes\n" * 500), "not a video"),
         ("noise.mp4", lambda path: path.write_bytes(np.random.default_rng(0).bytes(9999)), "not a"),
         ("no_index.mp4", lambda path: cut_short(write_numbered(path), 0.5), "header is missing"),
+        ("videos.zip", write_archive, "is an archive"),
+        ("phone.jpg", write_photo_with_previews, "still image"),
         ("sound.m4a", write_sound, r"no video track \(it holds audio\)"),
         ("song.mp3", write_cover_art, "it holds audio and a cover picture"),
         *[
             (f"photo.{kind}", write_picture, "still image")
-            for kind in ("png", "jpg", "gif", "webp", "bmp", "tiff", "avif")
+            for kind in ("png", "jpg", "gif", "webp", "bmp", "tiff", "avif", "ico")
         ],
     ],
 )

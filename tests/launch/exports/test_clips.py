@@ -8,6 +8,16 @@ from dart_launch.exports import write_clips
 from dart_launch.exports.clips import ClipError
 from tests.support.clips import HEIGHT, WIDTH, number_of, numbered_picture, write_numbered
 from tests.support.results import found_in
+from tests.support.signals import (
+    HLG,
+    PQ,
+    RED,
+    bt2020_signal,
+    combing,
+    write_changing,
+    write_colour,
+    write_interlaced,
+)
 
 
 def pictures_of(path):
@@ -90,3 +100,99 @@ def test_a_moment_within_one_long_frame_gives_a_clip_of_its_own_length(tmp_path)
     with av.open(clip) as container:
         assert container.duration / av.time_base == pytest.approx(5)
     assert list(map(number_of, pictures_of(clip))) == [1]
+
+
+def test_handles_are_added_as_far_as_the_video_goes(tmp_path):
+    result = found_in(write_numbered(tmp_path / "v.mp4"), (0.4, 1), (3, 3.6), duration=4)
+    clips = write_clips([result], tmp_path / "clips", pad_seconds=1)
+    numbers = [list(map(number_of, pictures_of(clip))) for clip in clips]
+    assert numbers == [list(range(50)), list(range(50, 100))]
+    assert clips[0].name == "a-cat_01_v_0.0-2.0s.mp4"
+
+
+@pytest.mark.parametrize(
+    ("colour", "matrix", "size", "tags"),
+    [
+        (RED, "bt601", (64, 64), {"colorspace": 8}),
+        (RED, "bt601", (64, 64), {"color_trc": 3, "color_primaries": 3}),
+        (RED, "bt709", (1280, 720), {}),
+        *[
+            (bt2020_signal(RED, hdr), "bt2020", (64, 64), {"color_trc": hdr, "color_primaries": 9})
+            for hdr in (PQ, HLG)
+        ],
+    ],
+)
+def test_a_clip_has_ordinary_colours_and_says_so(tmp_path, colour, matrix, size, tags):
+    video = write_colour(tmp_path / "v.mp4", colour, matrix, size, **tags)
+    [clip] = write_clips([found_in(video, (0, 0.4))], tmp_path)
+    assert pictures_of(clip)[0].mean(axis=(0, 1)) == pytest.approx(RED, abs=5)
+    with av.open(clip) as container:
+        codec = container.streams.video[0].codec_context
+        assert {codec.color_trc, codec.color_primaries, codec.colorspace} <= {1, 2}  # BT.709, none
+
+
+@pytest.mark.parametrize(("name", "codec"), [("v.mts", "libx264"), ("v.mpg", "mpeg2video")])
+def test_a_clip_of_interlaced_video_has_no_combing(tmp_path, name, codec):
+    [clip] = write_clips([found_in(write_interlaced(tmp_path / name, codec), (0.2, 0.8))], tmp_path)
+    pictures = pictures_of(clip)
+    assert len(pictures) == 15
+    assert max(map(combing, pictures)) < 2
+
+
+def test_a_picture_that_changes_shape_gets_bars_and_keeps_its_time(tmp_path):
+    video = write_changing(tmp_path / "v.ts", "mpegts")
+    [clip] = write_clips([found_in(video, (3, 5))], tmp_path)
+    with av.open(clip) as container:
+        times = [frame.time for frame in container.decode()]
+    assert times == pytest.approx([*np.arange(10) / 10, *(1 + np.arange(50) / 50)], abs=1e-3)
+    wide, *_, square = pictures_of(clip)
+    assert (wide.shape, number_of(wide)) == ((96, 384, 3), 10)
+    assert number_of(square[:, 144:240]) == 49
+    assert max(square[:, :140].max(), square[:, 244:].max()) < 10
+
+
+def write_with_tones(path, *tracks):
+    """Each track is a codec, a layout, a language and its tone's amplitude."""
+
+    def add_tracks(stream):
+        container, sounds = stream.container, []
+        for codec, layout, language, _ in tracks:
+            sounds.append(container.add_stream(codec, 48_000, layout=layout))
+            sounds[-1].metadata["language"] = language
+        for sound, (_, layout, _, amplitude) in zip(sounds, tracks, strict=True):
+            tone = amplitude * np.sin(np.arange(3 * 48_000) / 10, dtype="f4")
+            frame = av.AudioFrame.from_ndarray(np.tile(tone, (sound.channels, 1)), "fltp", layout)
+            frame.sample_rate, frame.pts = 48_000, 0
+            container.mux(sound.encode(frame) + sound.encode())
+
+    write_numbered(path, 3, prepare=add_tracks)
+    path.write_bytes(path.read_bytes().replace(b"alac", b"apac"))  # which has no decoder
+    return path
+
+
+PCM = "pcm_s16le"
+
+
+@pytest.mark.parametrize(
+    ("tracks", "amplitudes"),
+    [
+        ([("alac", "4.0", "eng", 0.1), ("aac", "stereo", "eng", 0.5)], [0.5, 0.5]),
+        ([(PCM, "mono", "eng", 0), (PCM, "mono", "eng", 0.5)], [0, 0.5]),
+        ([(PCM, "mono", "eng", amplitude) for amplitude in (0.2, 0.5, 0, 0)], [0.2, 0.5]),
+        ([(PCM, "mono", "eng", 0.2), (PCM, "mono", "fra", 0.5)], [0.2]),
+        ([(PCM, "stereo", "eng", 0.2), (PCM, "stereo", "eng", 0.5)], [0.2, 0.2]),
+    ],
+)
+def test_a_clip_takes_sound_that_decodes_and_joins_a_mono_pair(tmp_path, tracks, amplitudes):
+    video = write_with_tones(tmp_path / "v.mov", *tracks)
+    [clip] = write_clips([found_in(video, (0.4, 2.6))], tmp_path)
+    with av.open(clip) as container:
+        samples = np.hstack([frame.to_ndarray() for frame in container.decode(audio=0)])
+    assert samples.std(axis=1) * 2**0.5 == pytest.approx(amplitudes, abs=0.02)
+
+
+def test_sound_that_cannot_be_decoded_is_reported(tmp_path):
+    video = write_with_tones(tmp_path / "v.mov", ("alac", "4.0", "eng", 0.5))
+    with pytest.warns(UserWarning, match=r"v\.mov decodes, so its clips are silent"):
+        [clip] = write_clips([found_in(video, (1, 2))], tmp_path)
+    assert len(pictures_of(clip)) == 25

@@ -2,14 +2,20 @@
 
 import html
 import json
+import math
+import re
 from fractions import Fraction
+from types import SimpleNamespace
 
+import av
+import numpy as np
 import opentimelineio as otio
 import pyarrow.csv
 import pycmx
 import pysubs2
 import pytest
 
+from dart_launch.cli.outputs import Outputs
 from dart_launch.exports import write_export
 from dart_vtg.errors import SettingsError
 from tests.support.clips import write_numbered
@@ -68,8 +74,7 @@ def test_otio_counts_frames_at_29_97(video, tmp_path):
 
 def test_edl_uses_drop_frame_timecode_at_29_97(video, tmp_path):
     path = export(tmp_path / "out.edl", video, HOSTILE)
-    with path.open() as file:
-        edits = [event.edits[0] for event in pycmx.parse_cmx3600(file).events]
+    edits = edits_of(path)
     assert [(e.source_in, e.source_out, e.record_in, e.record_out) for e in edits] == [
         ("01:00:00;00", "01:00:10;01", "00:00:00;00", "00:00:10;01"),
         ("00:01:00;02", "00:01:01;02", "00:00:10;01", "00:00:11;01"),
@@ -106,3 +111,91 @@ def test_only_an_unedited_export_is_replaced(video, tmp_path, suffix):
     with pytest.raises(SettingsError, match="is not an unedited file"):
         export(path, video)
     assert path.read_bytes() == edited
+
+
+def edits_of(path):
+    with path.open() as file:
+        return [event.edits[0] for event in pycmx.parse_cmx3600(file).events]
+
+
+@pytest.mark.parametrize(
+    ("fps", "timecode", "first_frame", "source_in"),
+    [
+        (15, "01:00:00:03", 54_003, "01:00:04:06"),
+        (100, "01:00:00:00", 360_000, "01:00:04:00"),
+        (120, "01:00:00:110", 432_110, "01:00:04:55"),
+        (2 * NTSC, "01:01:00;04", 219_384, "01:01:04;03"),
+        (4 * NTSC, "01:00:00:00", 432_000, "01:00:03:59"),
+    ],
+)
+def test_a_starting_timecode_counts_at_any_rate(tmp_path, fps, timecode, first_frame, source_in):
+    video = write_numbered(
+        tmp_path / "v.mov", 0.5, fps=fps, prepare=lambda s: s.metadata.update(timecode=timecode)
+    )
+    for name in ("out.edl", "out.otio"):
+        write_export([found_in(video, (4, 7))], tmp_path / name)
+    assert edits_of(tmp_path / "out.edl")[0].source_in == source_in
+    [clip] = otio.adapters.read_from_file(str(tmp_path / "out.otio")).find_clips()
+    start = clip.source_range.start_time
+    assert (start.value, start.rate) == (first_frame + int(4 * fps), pytest.approx(float(fps)))
+
+
+def test_a_browsers_recording_with_no_stated_rate_gets_the_rate_of_its_frames(tmp_path):
+    milliseconds = np.arange(90) * 1000 / 30 + np.random.default_rng(0).uniform(0, 16, 90)
+    milliseconds[60:] += 700
+    ticks = milliseconds.astype(int).tolist()
+    video = write_numbered(tmp_path / "v.webm", fps=1000, ticks=ticks, codec="libvpx")
+    with av.open(video) as container:
+        assert container.streams.video[0].guessed_rate == 1000
+    write_export([found_in(video, (1, 2))], tmp_path / "out.otio")
+    [clip] = otio.adapters.read_from_file(str(tmp_path / "out.otio")).find_clips()
+    assert (clip.duration().value, clip.duration().rate) == (30, 30)
+
+
+def test_timelines_name_their_media_as_editors_expect(video, tmp_path):
+    edl = export(tmp_path / "out.edl", video)
+    assert not re.search("FROM (CLIP|FILE):", edl.read_text())
+    clip, _ = otio.adapters.read_from_file(str(edl), rate=float(NTSC)).video_tracks()[0]
+    assert (clip.name, clip.media_reference.target_url) == (video.name, str(video))
+    timeline = otio.adapters.read_from_file(str(export(tmp_path / "out.otio", video)))
+    assert {clip.media_reference.name for clip in timeline.find_clips()} == {video.name}
+
+
+def test_handles_stop_at_the_videos_ends_in_every_format(tmp_path):
+    result = found_in(write_numbered(tmp_path / "v.mp4", 1), (1, 2), (7, 9), duration=10)
+    for suffix in ("srt", "csv", "otio", "edl"):
+        write_export([result], tmp_path / f"out.{suffix}", pad_seconds=2)
+    cues = pysubs2.load(tmp_path / "out.srt")
+    assert [(cue.start, cue.end) for cue in cues] == [(0, 4000), (5000, 10_000)]
+    rows = pyarrow.csv.read_csv(tmp_path / "out.csv").to_pylist()
+    assert [(row["start_seconds"], row["end_seconds"]) for row in rows] == [(0, 4), (5, 10)]
+    assert otio.adapters.read_from_file(str(tmp_path / "out.otio")).duration().to_seconds() == 9
+    last = edits_of(tmp_path / "out.edl")[-1]
+    assert (last.source_in, last.source_out) == ("00:00:05:00", "00:00:10:00")
+
+
+@pytest.mark.parametrize("seconds", [-1, math.nan, math.inf])
+def test_handles_of_no_real_length_are_refused(tmp_path, seconds):
+    with pytest.raises(SettingsError, match=r"--pad .* 0 or more seconds"):
+        write_export([], tmp_path / "out.csv", pad_seconds=seconds)
+
+
+def test_source_order_goes_by_video_and_time_across_queries(tmp_path):
+    ninth, tenth = (write_numbered(tmp_path / f"part{number}.mp4", 1) for number in (9, 10))
+    results = [found_in(tenth, (1, 2)), found_in(ninth, (8, 9), (2, 3))]
+    results.append(found_in(ninth, (5, 6), query="a dog"))
+    write_export(results, tmp_path / "out.edl", source_order=True)
+    assert [(e.clip_name, e.source_in) for e in edits_of(tmp_path / "out.edl")] == [
+        *[("part9.mp4", f"00:00:0{second}:00") for second in (2, 5, 8)],
+        ("part10.mp4", "00:00:01:00"),
+    ]
+
+
+def test_the_command_line_passes_on_handles_and_order(tmp_path):
+    result = found_in(write_numbered(tmp_path / "v.mp4"), (2, 3), (0.5, 1), duration=4)
+    outputs = Outputs(False, None, tmp_path / "out.csv", tmp_path / "clips", 0.5, True)
+    assert outputs.write([result], "v.mp4", SimpleNamespace(settings=None))
+    rows = pyarrow.csv.read_csv(outputs.export).to_pylist()
+    assert [(row["rank"], row["start_seconds"]) for row in rows] == [(2, 0), (1, 1.5)]
+    names = sorted(clip.name for clip in outputs.clips.iterdir())
+    assert names == ["a-cat_01_v_1.5-3.5s.mp4", "a-cat_02_v_0.0-1.5s.mp4"]
