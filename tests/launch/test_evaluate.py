@@ -1,4 +1,5 @@
 import json
+import time
 
 import av
 import pytest
@@ -138,6 +139,17 @@ def test_the_closest_name_is_paired_whatever_the_rows_order(tmp_path, labelled, 
     labels, path = write(tmp_path / "labels.csv", rows), tmp_path / "p.jsonl"
     assert evaluate(labels, predictions=write(path, [second, first]))["miou"] == 100
     assert evaluate(labels, predictions=write(path, [second]))["failed_videos"] == labelled[:1]
+
+
+def test_many_labels_of_one_video_and_query_are_paired_by_id_in_linear_time(tmp_path):
+    def cpu_seconds(count):
+        labels = write(tmp_path / "l.txt", "".join(f"a {n} {n + 1}##x\n" for n in range(count)))
+        rows = [result("a", "x", (n, n + 1)) | {"id": n + 1} for n in reversed(range(count))]
+        began = time.thread_time()
+        assert evaluate(labels, predictions=write(tmp_path / "p.jsonl", rows))["miou"] == 100
+        return time.thread_time() - began
+
+    assert cpu_seconds(10_000) < 50 * cpu_seconds(1000)
 
 
 def test_labels_that_nothing_can_match_are_named(tmp_path):

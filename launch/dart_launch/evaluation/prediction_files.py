@@ -21,6 +21,12 @@ class _Entry(NamedTuple):
     prediction: Prediction
 
 
+class _Closest(NamedTuple):
+    likeness: Likeness
+    entry: _Entry  # the first with that likeness
+    has_rival: bool  # of another file
+
+
 def read_predictions(path: Path, labels: Sequence[Label]) -> list[Prediction]:
     """By video and query, and by id where those repeat or are left out. None gives no moments."""
     asked: dict[str, set[str]] = defaultdict(set)  # under "", every video
@@ -28,7 +34,8 @@ def read_predictions(path: Path, labels: Sequence[Label]) -> list[Prediction]:
         for query in ("", _words(label.query)):
             asked[query].add(label.video)
     names_for = cache(lambda query: VideoNames(asked[query]))
-    by_content: dict[tuple[str, str], list[tuple[Likeness, _Entry]]] = defaultdict(list)
+    # For each video and query, the entries under each id, and all of them under None.
+    by_content: dict[tuple[str, str, str | None], _Closest] = {}
     by_id: dict[tuple[str, str, str], Prediction] = {}
     for where, line in lines_of(path):
         with explained(where):
@@ -37,23 +44,30 @@ def read_predictions(path: Path, labels: Sequence[Label]) -> list[Prediction]:
         likeness, videos = names_for(entry.query).closest(entry.video)
         for video in videos if entry.video else [""]:
             if video and entry.query:
-                by_content[video, entry.query].append((likeness, entry))
+                for key in ((video, entry.query, id) for id in (None, entry.id)):
+                    by_content[key] = _closer(by_content.get(key), likeness, entry)
             else:
                 by_id[entry.id, video, entry.query] = entry.prediction
 
     def find(label: Label) -> Prediction:
         query = _words(label.query)
-        if not (alike := by_content.get((label.video, query))):
+        if not (alike := by_content.get((label.video, query, None))):
             keys = (label.id, label.video, ""), (label.id, "", query), (label.id, "", "")
             return next((by_id[key] for key in keys if key in by_id), Prediction([]))
-        best = max(likeness for likeness, _ in alike)
-        entries = [entry for likeness, entry in alike if likeness == best]
-        entries = [entry for entry in entries if entry.id == label.id] or entries
-        if len({entry.video for entry in entries}) > 1:
+        own = by_content.get((label.video, query, label.id), alike)
+        best = own if own.likeness == alike.likeness else alike
+        if best.has_rival:
             raise LabelError(f"{path} has predictions for several files that may be {label.video}")
-        return entries[0].prediction
+        return best.entry.prediction
 
     return list(map(find, labels))
+
+
+def _closer(held: _Closest | None, likeness: Likeness, entry: _Entry) -> _Closest:
+    if held is None or likeness > held.likeness:
+        return _Closest(likeness, entry, has_rival=False)
+    is_rival = likeness == held.likeness and entry.video != held.entry.video
+    return held._replace(has_rival=True) if is_rival else held
 
 
 def _entry(record: dict[str, Any]) -> _Entry:

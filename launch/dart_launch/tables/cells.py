@@ -31,6 +31,8 @@ def with_point(value: object, decimal_comma: bool = False) -> str:
 
 
 def seconds(value: object, decimal_comma: bool = False) -> float:
+    if (type(value) is float or type(value) is int) and abs(value) < 2**53:  # as JSON gives them
+        return float(value)
     if not text_of(value):
         raise ValueError("a time is missing")
     return parse_seconds(with_point(value, decimal_comma))
