@@ -1,5 +1,4 @@
 import asyncio
-import time
 
 from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.runtime.shared_work import SharedWork
@@ -39,15 +38,3 @@ async def test_shared_work_runs_once_and_outlives_all_but_its_last_caller():
     release.set()
     assert await second
     assert [run.cancelled() for run in runs] == [False, True]
-
-
-async def test_a_patient_stage_gathers_items_while_another_is_busy():
-    compute, batches = Compute(), []
-    patient = Batcher(compute, "model", lambda items: batches.append(items) or items, 8, 60)
-    other = Batcher(compute, "embed", lambda items: time.sleep(0.02) or items, 1)
-
-    async def both(item):
-        return await patient.submit(await other.submit(item))
-
-    assert await asyncio.gather(*map(both, range(4))) == [0, 1, 2, 3]
-    assert batches == [[0, 1, 2, 3]]

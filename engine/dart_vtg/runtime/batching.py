@@ -1,7 +1,6 @@
 """Model stages: each batches whatever is waiting, and all take turns on one thread."""
 
 import asyncio
-import time
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _QUEUED_BATCHES = 4
-_PAUSE_SECONDS = 0.01
-_STALL_SECONDS = 4  # a batch that nothing has joined for this long waits no more
 
 
 class Compute:
@@ -23,7 +20,6 @@ class Compute:
     def __init__(self) -> None:
         self.clock = StageClock()
         self.turn = asyncio.Lock()
-        self.busy_stages = 0
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="dart-vtg-compute")
 
     async def run(self, function: Callable[..., Result], *arguments: object) -> Result:
@@ -40,10 +36,7 @@ class Batcher(Generic[Item, Result]):
         stage: Stage,
         process: Callable[[list[Item]], Sequence[Result]],
         max_items: int,
-        patience_seconds: float = 0,
     ) -> None:
-        """For `patience_seconds`, a batch that is not full lets other stages go first."""
-        self._patience_seconds, self._last_arrival = patience_seconds, 0.0
         self._compute, self._process, self._max_items = compute, process, max_items
         self._stage = stage
         self._queue: asyncio.Queue[tuple[Item, asyncio.Future[Result]]] = asyncio.Queue(
@@ -54,29 +47,16 @@ class Batcher(Generic[Item, Result]):
     async def submit(self, item: Item) -> Result:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         await self._queue.put((item, future))
-        self._last_arrival = time.monotonic()
         if self._runner is None or self._runner.done():
             self._runner = asyncio.create_task(self._drain())
         return await future
 
     async def _drain(self) -> None:
-        self._compute.busy_stages += 1
-        since = time.monotonic()
-        try:
-            while not self._queue.empty():
-                # The batch is formed only when the thread is free, so it holds all that waited.
-                async with self._compute.turn:
-                    count = min(self._queue.qsize(), self._max_items)
-                    may_grow = count < self._max_items and self._compute.busy_stages > 1
-                    has_stalled = time.monotonic() - self._last_arrival > _STALL_SECONDS
-                    is_due = time.monotonic() - since >= self._patience_seconds
-                    if not may_grow or has_stalled or is_due:
-                        await self._run([self._queue.get_nowait() for _ in range(count)])
-                        since = time.monotonic()
-                        continue
-                await asyncio.sleep(_PAUSE_SECONDS)
-        finally:
-            self._compute.busy_stages -= 1
+        while not self._queue.empty():
+            # The batch is formed only when the thread is free, so it holds all that waited.
+            async with self._compute.turn:
+                count = min(self._queue.qsize(), self._max_items)
+                await self._run([self._queue.get_nowait() for _ in range(count)])
 
     async def _run(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         if not (batch := [(item, future) for item, future in batch if not future.done()]):

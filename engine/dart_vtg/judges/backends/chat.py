@@ -13,6 +13,7 @@ from dart_vtg.judges.backends.messages import Answer, Token
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.video.messages import Frame, FrameSize
 
+_SMOLVLM_TYPES = {"smolvlm", "idefics3"}
 _FRAME_SIDE = 512  # for models that take any size
 _KEPT_PROMPTS = 256  # each is tokenised to measure it, and its tokens are sent soon after
 
@@ -23,7 +24,7 @@ class Chat:
         self.context_tokens: int = config.get_text_config().max_position_embeddings
         self.image_token_id: int = self.tokenizer.convert_tokens_to_ids(str(processor.image_token))
         self.is_llava = config.model_type == "llava_next"
-        self.is_smolvlm = config.model_type in {"smolvlm", "idefics3"}
+        self.is_smolvlm = config.model_type in _SMOLVLM_TYPES
         self.pooling = pooling
         self.processor_options: dict[str, Any] = {}
         self.frame_size = FrameSize(side or _FRAME_SIDE, side or _FRAME_SIDE, "fit")
@@ -46,13 +47,17 @@ class Chat:
         self._token_text = cache(self._decode_token)
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint, pooling: int, side: int | None = None) -> "Chat":
+    def load(
+        cls, checkpoint: Checkpoint, pooling: int, side: int | None = None, on_vllm: bool = False
+    ) -> "Chat":
         config, processor = checkpoint.load(AutoConfig), checkpoint.load(AutoProcessor)
         if not all(getattr(processor, name, None) for name in ("image_token", "chat_template")):
             raise ModelError(
                 f"{checkpoint.name} is not a vision-language model with a chat template; "
                 "give --model one such as LLaVA-1.6 or SmolVLM2"
             )
+        if on_vllm and config.model_type in _SMOLVLM_TYPES:
+            side = None  # vLLM takes its frames at no size but the model's own
         with checkpoint.explaining_failure():
             return cls(config, processor, pooling, side)
 

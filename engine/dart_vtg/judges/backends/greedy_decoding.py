@@ -1,8 +1,6 @@
 """Greedy choices under a grammar, for one request."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import torch
@@ -35,10 +33,12 @@ class _Constraint:
         self._bitmask = xgrammar.allocate_token_bitmask(1, grammar.tokenizer_info.vocab_size)
 
     def mask(self, logits: torch.Tensor) -> None:
+        import xgrammar
+
         self.matcher.fill_next_token_bitmask(self._bitmask)
-        words = self._bitmask[0, :, None].to(logits.device)
-        allowed = (words >> torch.arange(32, device=logits.device) & 1).flatten()
-        logits.masked_fill_(allowed[: len(logits)] == 0, -torch.inf)
+        bitmask = self._bitmask.to(logits.device)
+        # Its default on a GPU is Triton, which needs a C compiler.
+        xgrammar.apply_token_bitmask_inplace(logits[None], bitmask, backend="torch_native")
 
 
 class Generation:
@@ -53,28 +53,7 @@ class Generation:
     def tokens_left(self) -> int:
         return self._job.request.max_tokens - len(self.steps)
 
-    def rehearse(self, guess: Callable[[list[int], str], list[int]], most: int) -> list[int]:
-        """Tokens that the grammar would allow next, without choosing them.
-
-        `guess` is given those so far, and any text that the grammar demands after them.
-        """
-        matcher, tokens = self._constraint and self._constraint.matcher, list[int]()
-        while len(tokens) < most:
-            guessed = guess(tokens, matcher.find_jump_forward_string() if matcher else "")
-            allowed = takewhile(
-                lambda one: (
-                    one not in self._stop_ids and (not matcher or matcher.accept_token(one))
-                ),
-                guessed[: most - len(tokens)],
-            )
-            if not (accepted := list(allowed)):
-                break
-            tokens += accepted
-        if matcher and tokens:
-            matcher.rollback(len(tokens))
-        return tokens
-
-    def choose(self, logits: torch.Tensor) -> int:
+    def choose(self, logits: torch.Tensor) -> None:
         """Masks `logits` in place."""
         if self._constraint:
             self._constraint.mask(logits)
@@ -85,4 +64,3 @@ class Generation:
         if self._constraint:
             self._constraint.matcher.accept_token(chosen)
         self.is_done = not self.tokens_left or chosen in self._stop_ids or self._job.is_abandoned
-        return chosen

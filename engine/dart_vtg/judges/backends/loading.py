@@ -40,7 +40,8 @@ class BackendLoader:
 
     def load(self, compute: Compute) -> Backend:
         settings, pooling = self._loader.settings, self._loader.choice.pooling
-        backend = self._start(Chat.load(self.model, pooling, settings.frame_side), compute)
+        on_vllm = self._loader.choice.backend != "transformers"
+        backend = self._start(Chat.load(self.model, pooling, settings.frame_side, on_vllm), compute)
         if not settings.answer_cache:
             return backend
         recipe = f"{self.model.revision} {self._loader.device.dtype_name} {pooling}"

@@ -1,14 +1,15 @@
 """The language model in transformers, for machines without vLLM."""
 
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForImageTextToText
 
 from dart_vtg.errors import EngineError, RequestError, first_line
 from dart_vtg.judges.backends.chat import Chat, frames_in
-from dart_vtg.judges.backends.drafted_decoding import DraftedDecoder
 from dart_vtg.judges.backends.frame_embedder import FrameEmbedder
 from dart_vtg.judges.backends.greedy_decoding import Generation, Job, grammar_compiler
 from dart_vtg.judges.backends.llava_tower import LlavaTower
@@ -20,8 +21,6 @@ from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.video.messages import Pixels
 
 _GPU_BATCH, _CPU_BATCH = 32, 16
-# A step costs about the same for one long answer as for many, so they wait for company.
-_SLOW_PATIENCE_SECONDS = 15
 
 
 class TransformersEngine:
@@ -33,7 +32,7 @@ class TransformersEngine:
         max_batch = _GPU_BATCH if is_gpu else _CPU_BATCH
         # Fast and slow requests are batched apart: a batch lasts as long as its longest answer.
         self._fast = Batcher(compute, "model", self._generate, max_batch)
-        self._slow = Batcher(compute, "model", self._generate, max_batch, _SLOW_PATIENCE_SECONDS)
+        self._slow = Batcher(compute, "model", self._generate, max_batch)
         self._embedder = None
         if chat.is_llava:
             parts = model.model.vision_tower, model.model.multi_modal_projector
@@ -42,8 +41,6 @@ class TransformersEngine:
             )
         elif chat.is_smolvlm:
             self._embedder = FrameEmbedder(self._smolvlm_tower, is_gpu)
-        if self._embedder:
-            self._decoder = DraftedDecoder(model, chat.tokenizer)
         stops = model.generation_config.eos_token_id or []
         stops = [stops] if isinstance(stops, int) else stops
         self._stop_ids = sorted({*stops, chat.tokenizer.eos_token_id})
@@ -90,21 +87,14 @@ class TransformersEngine:
             Generation(job, grammar, self._stop_ids)
             for job, grammar in zip(jobs, grammars, strict=True)
         ]
-        if self._embedder:
-            token_ids = [self.chat.expanded_token_ids(request.parts) for request in requests]
-            frames = self._embedder([frames_in(request.parts) for request in requests])
-            prompts = list(map(self._embedded, token_ids, frames))
-            self._decoder.decode(token_ids, prompts, generations)
-            prompt_tokens = list(map(len, prompts))
-        else:
-            inputs = self._pixels(requests)
-            self._generate_plainly(inputs, generations)
-            prompt_tokens = inputs["attention_mask"].sum(dim=1).tolist()
+        inputs = (
+            self._embeddings(self._embedder, requests) if self._embedder else self._pixels(requests)
+        )
+        self._decode(inputs, generations)
+        prompt_tokens = inputs["attention_mask"].sum(dim=1).tolist()
         return list(map(self.chat.answer, (one.steps for one in generations), prompt_tokens))
 
-    def _generate_plainly(self, inputs: Any, generations: list[Generation]) -> None:
-        """For any other architecture: only its own `generate` knows how it counts positions."""
-
+    def _decode(self, inputs: Any, generations: list[Generation]) -> None:
         def choose(_token_ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             for generation, own in zip(generations, logits, strict=True):
                 if not generation.is_done:
@@ -127,12 +117,14 @@ class TransformersEngine:
             use_cache=True,
         )
 
-    def _embedded(self, token_ids: list[int], frames: list[torch.Tensor]) -> torch.Tensor:
-        """A prompt as embeddings, so that frames seen before skip the tower."""
-        ids = torch.tensor(token_ids, device=self._model.device)
-        prompt = self._model.get_input_embeddings()(ids)
-        prompt[ids == self.chat.image_token_id] = torch.cat(frames).to(ids.device)
-        return prompt
+    def _embeddings(self, embedder: FrameEmbedder, requests: list[Request]) -> Any:
+        """Prompts as embeddings, so that frames seen before skip the tower."""
+        rows = [torch.tensor(self.chat.expanded_token_ids(request.parts)) for request in requests]
+        ids = pad_sequence(rows, True, -1, "left").to(self._model.device)
+        frames = embedder([frames_in(request.parts) for request in requests])
+        prompts = self._model.get_input_embeddings()(ids.clamp(min=0))
+        prompts[ids == self.chat.image_token_id] = torch.cat([*chain(*frames)]).to(ids.device)
+        return {"inputs_embeds": prompts, "attention_mask": (ids >= 0).long()}
 
     def _pixels(self, requests: list[Request]) -> Any:
         prompts = [self.chat.render(request.parts) for request in requests]

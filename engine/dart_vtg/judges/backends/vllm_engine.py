@@ -106,10 +106,6 @@ def _arguments(
 ) -> dict[str, Any]:
     frame_tokens = len(chat.frame_token_ids((chat.frame_size.height, chat.frame_size.width, 3)))
     longest_prompt = max_frames * (frame_tokens + _TOKENS_PER_LABEL) + _OTHER_TOKENS
-    processor_options, overrides = dict(chat.processor_options), {}
-    if "max_image_size" in processor_options:
-        processor_options["image_seq_len"] = chat.processor.image_seq_len
-        overrides = {n: f"{__package__}.vllm_smolvlm:{n}" for n in chat.config.architectures}
     return {
         "model": checkpoint.name,
         "revision": checkpoint.hub_revision,
@@ -123,8 +119,7 @@ def _arguments(
         # With embeddings allowed, a limit of 0 keeps vLLM from loading a tower of its own.
         "enable_mm_embeds": chat.is_llava,
         "limit_mm_per_prompt": {"image": 0 if chat.is_llava else max_frames, "video": 0},
-        "mm_processor_kwargs": processor_options,
-        "model_class_overrides": overrides,
+        "mm_processor_kwargs": chat.processor_options,
     }
 
 

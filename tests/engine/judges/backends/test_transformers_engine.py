@@ -6,7 +6,6 @@ import torch
 from transformers import AutoModelForImageTextToText
 
 from dart_vtg.judges.backends.chat import frames_in
-from dart_vtg.judges.backends.greedy_decoding import Generation, Job
 from tests.support.model_requests import FAST, SLOW, assert_same_answer, make_request
 from tests.support.random_models import save_tiny_qwen
 
@@ -77,26 +76,3 @@ async def test_cancelling_stops_the_generation(load_transformers, tiny_llava):
     task.cancel()
     await engine.generate(request)
     assert len(steps) < 100
-
-
-@pytest.mark.parametrize("window", [None, 16])
-async def test_drafting_gives_the_answer_of_plain_generation_in_fewer_passes(
-    load_transformers, tiny_llava, window
-):
-    engine, passes = load_transformers(tiny_llava), []
-    plain = AutoModelForImageTextToText.from_pretrained(tiny_llava, dtype="float32").eval()
-    for model in (engine._model, plain):
-        model.get_decoder().config.sliding_window = window
-    engine._model.lm_head.register_forward_hook(lambda *_: passes.append(1))
-    request, _ = make_request(engine.chat, SLOW, range(6))
-    answer = await engine.generate(request)
-
-    grammar = engine._grammars.compile_grammar(request.grammar)
-    generation = Generation(Job(request), grammar, engine._stop_ids)
-    with torch.inference_mode():
-        [frames] = engine._embedder([frames_in(request.parts)])
-        prompt = engine._embedded(engine.chat.expanded_token_ids(request.parts), frames)
-        engine._model = plain
-        engine._generate_plainly({"inputs_embeds": prompt[None]}, [generation])
-    assert_same_answer(answer, engine.chat.answer(generation.steps, len(prompt)))
-    assert len(passes) < len(answer.tokens)

@@ -48,11 +48,11 @@ async def backends(request, tiny_llava, tiny_clip, load_transformers, tmp_path_f
         else:
             vllm_options = OPTIONS | {"skip_mm_profiling": True}
             options = {"backend": "vllm", "model": model, "vllm_options": vllm_options}
-            options["frame_side"] = 256
+            options["frame_side"] = 256  # which vLLM cannot take, so it gets the full size
         settings = Settings(encoder=tiny_clip, device="cpu", dtype="float32", **options)
         with cpu_plugin():
             backend = BackendLoader(Loader(settings)).load(Compute())
-        yield backend, load_transformers(model, side=settings.frame_side)
+        yield backend, load_transformers(model)
         await backend.aclose()
 
 
