@@ -13,8 +13,9 @@ _SMOLVLM = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 GIB = 2**30
 # The encoder, LLaVA's tower, their activations, CuPy's pool and a CUDA context.
 _OWN_GPU_BYTES = 3 * GIB
-# LLaVA's language model, its activations, and the keys and values of a few prompts.
-_LLAVA_GPU_BYTES = 16.5 * GIB
+# What a language model needs beside its weights: activations, and a few prompts' keys and values.
+_WORKING_BYTES = 2.4 * GIB
+_LLAVA_GPU_BYTES = 2 * 7.57e9 + _WORKING_BYTES
 
 
 class Preset(NamedTuple):
@@ -91,6 +92,18 @@ def choose(settings: Settings, hardware: Hardware) -> Choice:
 
 def model_weight(model: str) -> float:
     return _MODEL_WEIGHTS.get(model, _UNPROVEN_MODEL_WEIGHT)
+
+
+def check_room(model: str, weight_bytes: int, settings: Settings, hardware: Hardware) -> None:
+    """Refuses a language model that the GPUs cannot hold, before its weights are downloaded."""
+    need = weight_bytes / settings.tensor_parallel + _WORKING_BYTES
+    if need > (room := _vllm_bytes(settings, hardware)):
+        raise SettingsError(
+            f"{model} needs about {need / GIB:.1f} GiB on a GPU, and --gpu-memory-fraction "
+            f"{settings.gpu_memory_fraction} of this {hardware.gpu_memory_bytes / GIB:.1f} GiB "
+            f"card leaves {max(room, 0) / GIB:.1f} beside the encoder; raise that or "
+            "--tensor-parallel, or choose a smaller --model"
+        )
 
 
 def vllm_memory_fraction(settings: Settings, hardware: Hardware) -> float:

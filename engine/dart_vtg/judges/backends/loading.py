@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import torch
+from transformers import AutoModelForImageTextToText
+
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
 from dart_vtg.judges.backends.chat import Chat
 from dart_vtg.judges.backends.interface import Backend
@@ -12,10 +15,14 @@ from dart_vtg.judges.backends.vllm_server import ServedModel, Server, VllmServer
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.loading import Loader
 from dart_vtg.models.presets import (
+    check_room,
     model_weight,
     vllm_memory_fraction,
 )
 from dart_vtg.runtime.batching import Compute
+
+# With these vLLM options, the size of the weights says little about the room that they take.
+_MEMORY_OPTIONS = {"quantization", "cpu_offload_gb", "gpu_memory_utilization", "dtype"}
 
 
 class BackendLoader:
@@ -52,6 +59,7 @@ class BackendLoader:
         if self._served:
             frames = VllmFrames(model, chat, device, compute)
             return VllmServer(self._served, chat, frames, compute.clock)
+        self._check_room(chat)
         if self._loader.choice.backend == "transformers":
             device.cap_memory(settings.gpu_memory_fraction)
             return TransformersEngine.load(model, chat, device, compute)
@@ -63,3 +71,13 @@ class BackendLoader:
             **(settings.vllm_options or {}),
         }
         return VllmEngine(model, chat, device, compute, settings.max_keyframes, options)
+
+    def _check_room(self, chat: Chat) -> None:
+        settings, hardware = self._loader.settings, self._loader.hardware
+        is_quantised = getattr(chat.config, "quantization_config", None)
+        is_managed = _MEMORY_OPTIONS.intersection(settings.vllm_options or ())
+        if hardware.gpu_memory_bytes and not (is_quantised or is_managed):
+            with self.model.explaining_failure(), torch.device("meta"):
+                count = AutoModelForImageTextToText.from_config(chat.config).num_parameters()
+            weight_bytes = count * self._loader.device.dtype.itemsize
+            check_room(self.model.name, weight_bytes, settings, hardware)

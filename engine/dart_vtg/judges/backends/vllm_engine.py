@@ -1,5 +1,6 @@
 """vLLM in this process: continuous batching, prefix caching, priorities and abort."""
 
+import math
 import os
 import sys
 import uuid
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from typing import Any
+
+from transformers import Qwen2VLImageProcessor
 
 from dart_vtg.errors import EngineError, RequestError, SettingsError, first_line
 from dart_vtg.judges.backends.chat import Chat
@@ -54,7 +57,11 @@ class VllmEngine:
             os.environ.setdefault(name, value)
         self.chat, self._clock, self._log = chat, compute.clock, VllmLog()
         arguments = _arguments(checkpoint, chat, device, max_frames) | dict(options)
-        self._engine = _start(arguments, self._log)
+        try:
+            self._engine = _start(arguments, self._log)
+        except BaseException:
+            self._log.delete_if_empty()
+            raise
         self.context_tokens: int = self._engine.model_config.max_model_len
         self._frames = VllmFrames(checkpoint, chat, device, compute)
 
@@ -119,8 +126,20 @@ def _arguments(
         # With embeddings allowed, a limit of 0 keeps vLLM from loading a tower of its own.
         "enable_mm_embeds": chat.is_llava,
         "limit_mm_per_prompt": {"image": 0 if chat.is_llava else max_frames, "video": 0},
-        "mm_processor_kwargs": chat.processor_options,
+        "mm_processor_kwargs": chat.processor_options | _pixel_limits(chat),
     }
+
+
+def _pixel_limits(chat: Chat) -> dict[str, Any]:
+    """Qwen's processors take pictures of 16,384 tokens, and vLLM would keep room for those."""
+    images = chat.processor.image_processor
+    if not isinstance(images, Qwen2VLImageProcessor):
+        return {}
+    unit = images.patch_size * images.merge_size
+    area = (math.ceil(chat.frame_size.width / unit) * unit) ** 2
+    least, most = images.size["shortest_edge"], images.size["longest_edge"]
+    size = {"shortest_edge": least, "longest_edge": min(max(area, least), most)}
+    return {"images_kwargs": {"size": size}}
 
 
 def _start(arguments: dict[str, Any], log: VllmLog) -> Any:

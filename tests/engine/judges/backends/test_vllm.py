@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import re
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +91,16 @@ async def test_a_refused_request_leaves_the_engine_working(backends):
     with pytest.raises(RequestError):
         await vllm.generate(replace(request, parts=[*request.parts, "many words " * 2000]))
     assert FAST.read(await vllm.generate(request), scene)
+
+
+async def test_a_failure_in_vllms_own_process_is_named_and_its_log_is_kept(tiny):
+    starved = OPTIONS | {"kv_cache_memory_bytes": 2**19}
+    settings = Settings(**tiny | {"backend": "vllm", "vllm_options": starved})
+    with cpu_plugin(), pytest.raises(EngineError, match=r"ValueError.*KV cache") as raised:
+        BackendLoader(Loader(settings)).load(Compute())
+    log = Path(re.search(r"the log is (.*)\)", str(raised.value))[1])
+    assert "Traceback" in log.read_text()
+    shutil.rmtree(log.parent)
 
 
 async def test_a_server_grounds_as_transformers_does(llava_server, tiny, clip):
