@@ -59,6 +59,7 @@ class AvReader:
                     f"decord cannot show the HDR colours of {self._source.name}; use --decoder av"
                 )
             self.edition = edition(self._container, self._stream, frames[0])
+            self.picture_size = self._display.upright_size(frames[0])
 
     def play(
         self, start_seconds: float, is_wanted: IsWanted | None = None

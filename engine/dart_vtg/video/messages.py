@@ -49,6 +49,7 @@ class Video(NamedTuple):
     digest: str  # of the file's content and its edition
     size_bytes: int
     stated_seconds: float | None  # what the header claims
+    picture_size: tuple[int, int]  # the width and height of its first frame, on a screen
 
 
 class FrameId(NamedTuple):
