@@ -83,6 +83,13 @@ def frames_at(
             keep(one.pts, one.frame, one.display)
             if not missing:
                 break
+    # Stored features may hold timestamps that an earlier release's clock had moved.
+    for one in reader.play(0) if missing and isinstance(reader, AvReader) else ():
+        own = checksum(one.frame)
+        for pts in [pts for pts, wanted in missing.items() if wanted == own]:
+            keep(pts, one.frame, one.display)
+        if not missing:
+            break
     if missing:
         raise VideoChangedError.of(source.name)
     return [found[frame_id.pts] for frame_id in frame_ids]

@@ -253,6 +253,12 @@ def test_length_limit_holds_where_the_header_states_none(tmp_path):
         Scanned(write_numbered(tmp_path / "v.ts"), max_seconds=3)
 
 
+def test_a_frame_that_was_stored_under_a_moved_timestamp_is_found_by_its_picture(tmp_path):
+    scanned = Scanned(write_numbered(tmp_path / "v.mkv"))
+    stored = scanned.frame_ids[4]._replace(pts=99_000)
+    assert list(map(number_of, frames_at(scanned.source, [stored], SIZE))) == [37]  # at 1.5 s
+
+
 def test_frames_of_a_replaced_file_are_never_passed_off_as_the_old_ones(tmp_path):
     scanned = Scanned(write_numbered(tmp_path / "v.mp4"))
     write_numbered(tmp_path / "v.mp4", store=lambda picture: 255 - picture)
