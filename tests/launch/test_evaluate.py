@@ -63,6 +63,8 @@ def test_an_empty_or_reversed_label_scores_nothing(window):
             ],
         ),
         ("own.csv", "Video;Query;Start_Seconds;End_Seconds\nAB12;a door opens;1,500;4\n"),
+        ("own.csv", "video;query;start_seconds;end_seconds\nAB12;a door opens;1.500;4.000\n"),
+        ("own.txt", "video\tquery\tstart_seconds\tend_seconds\nAB12\ta door opens\t1,5\t4,000"),
         ("own.csv", 'video,query,"Start\nseconds",end_seconds\nAB12,a door opens,0:00:01.5,0:04'),
     ],
 )
@@ -77,6 +79,8 @@ def test_each_published_layout_is_read(tmp_path, name, content):
         ("a.txt", "AB 1 2##x\nAB soon 2##y", "line 2 cannot be read: 'soon' is not a time"),
         ("a.json", {"AB": {"sentences": ["x"]}}, "video AB has no 'timestamps'"),
         ("a.json", "[1]", "no known layout"),
+        ("a.csv", "video;query;start_seconds;end_seconds\nAB;x;1,5;3.600", "thousands or decimals"),
+        ("a.csv", "video,query,start_seconds,end_seconds\nAB,x,1,2\nTotal,,1,2", "has no query"),
         ("a.csv", "video,query\nAB,x", "row 1 has no 'start_seconds'"),
         (
             "a.csv",
@@ -150,6 +154,12 @@ def test_many_labels_of_one_video_and_query_are_paired_by_id_in_linear_time(tmp_
         return time.thread_time() - began
 
     assert cpu_seconds(10_000) < 50 * cpu_seconds(1000)
+
+
+def test_an_id_is_paired_though_written_with_a_decimal_point(tmp_path):
+    labels = write(tmp_path / "l.txt", "a 0 5##x")
+    rows = [{"qid": 1.0, "pred_relevant_windows": [[0, 5]]}]
+    assert evaluate(labels, predictions=write(tmp_path / "p.jsonl", rows))["miou"] == 100
 
 
 def test_labels_that_nothing_can_match_are_named(tmp_path):

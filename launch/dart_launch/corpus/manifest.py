@@ -18,7 +18,7 @@ class Row(NamedTuple):
     query: str
     extra: dict[str, Any]
     fault: str | None = None
-    decimal_comma: bool = False
+    decimal_marks: str = "."
 
 
 def read_manifest(location: str, name: str) -> Iterator[Row]:
@@ -52,7 +52,7 @@ def _explained(location: str, name: str) -> Iterator[None]:
 
 
 def _row(number: int, record: Record) -> Row:
-    cells, fault, decimal_comma = record
+    cells, fault, decimal_marks = record
     own = {plain(column): value for column, value in cells.items() if plain(column) in OWN_COLUMNS}
     extra = {column: value for column, value in cells.items() if plain(column) not in OWN_COLUMNS}
     for column in REQUIRED:
@@ -64,4 +64,4 @@ def _row(number: int, record: Record) -> Row:
         fault = fault or f"row {number} names no video"
     # An unreadable line has lost its own id, and its number may be another row's.
     id = text_of(own.get("id")) or (str(number) if cells else f"row {number}")
-    return Row(id, video, text_of(own.get("query")), extra, fault, decimal_comma)
+    return Row(id, video, text_of(own.get("query")), extra, fault, decimal_marks)

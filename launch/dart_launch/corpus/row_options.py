@@ -10,7 +10,7 @@ from dart_launch.tables.records import plain
 from dart_vtg.errors import SettingsError
 from dart_vtg.settings import Settings
 
-_READERS: dict[str, Callable[[object, bool], float | bool]] = {
+_READERS: dict[str, Callable[[object, str], float | bool]] = {
     "from_seconds": seconds,
     "to_seconds": seconds,
     "every": lambda value, _: is_yes(value),
@@ -26,7 +26,7 @@ def options_of(row: Row, settings: Settings) -> dict[str, Any]:
             if name in options:
                 raise RowError(f'row {row.id} has two columns for "{name}"; remove one')
             try:
-                options[name] = _READERS[name](value, row.decimal_comma)
+                options[name] = _READERS[name](value, row.decimal_marks)
             except ValueError as error:
                 raise RowError(f'row {row.id}, column "{column}": {error}') from None
     try:

@@ -114,10 +114,12 @@ def _manifest(path: Path, allow_absent: bool) -> Iterator[Label]:
         if row.fault:
             raise LabelError(f"{path} cannot be read: {row.fault}")
         with explained(f"{path}, row {number}"):
+            if not row.query:  # such as a row of totals
+                raise ValueError("it has no query")
             columns = {plain(name): value for name, value in row.extra.items()}
             if twice := _repeated_time(row.extra):
                 raise ValueError(f'two columns are named "{twice}"; rename one')
-            in_seconds = partial(seconds, decimal_comma=row.decimal_comma)
+            in_seconds = partial(seconds, decimal_marks=row.decimal_marks)
             is_absent = allow_absent and not any(text_of(columns.get(name)) for name in _TIMES)
             windows = [] if is_absent else [Span(*(in_seconds(columns[name]) for name in _TIMES))]
             duration = in_seconds(text_of(columns.get("duration_seconds")) or 0)

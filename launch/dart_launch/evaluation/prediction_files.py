@@ -1,6 +1,7 @@
 """Reads our own results, or predictions in QVHighlights' format, and pairs them with labels."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -50,11 +51,11 @@ def read_predictions(path: Path, labels: Sequence[Label]) -> list[Prediction]:
                 by_id[entry.id, video, entry.query] = entry.prediction
 
     def find(label: Label) -> Prediction:
-        query = _words(label.query)
+        id, query = _id(label.id), _words(label.query)
         if not (alike := by_content.get((label.video, query, None))):
-            keys = (label.id, label.video, ""), (label.id, "", query), (label.id, "", "")
+            keys = (id, label.video, ""), (id, "", query), (id, "", "")
             return next((by_id[key] for key in keys if key in by_id), Prediction([]))
-        own = by_content.get((label.video, query, label.id), alike)
+        own = by_content.get((label.video, query, id), alike)
         best = own if own.likeness == alike.likeness else alike
         if best.has_rival:
             raise LabelError(f"{path} has predictions for several files that may be {label.video}")
@@ -73,7 +74,12 @@ def _closer(held: _Closest | None, likeness: Likeness, entry: _Entry) -> _Closes
 def _entry(record: dict[str, Any]) -> _Entry:
     id, video = record.get("id", record.get("qid")), record.get("video") or record.get("vid")
     query = _words(text_of(record.get("query")))
-    return _Entry(text_of(id), text_of(video), query, _prediction(record))
+    return _Entry(_id(id), text_of(video), query, _prediction(record))
+
+
+def _id(value: object) -> str:
+    """pandas writes 12 as 12.0 once its column has had a gap."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text_of(value))
 
 
 def _words(query: str) -> str:

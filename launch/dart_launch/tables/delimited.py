@@ -20,6 +20,8 @@ from dart_launch.tables.records import (
 from dart_launch.tables.text import NOT_TEXT, as_text
 
 _SEPARATORS = ",;\t|"
+# A number whose mark cannot be grouping thousands.
+_PLAIN_DECIMAL = re.compile(r"\d+([,.])(?:\d\d?|\d{4,})")
 # What stands in the video column of a row or a header: a file, an address or a ditto mark.
 _VIDEO_CELL = re.compile(r'\.\w{2,4}"?$|://|^"$|^"?video"?$', re.IGNORECASE)
 
@@ -33,6 +35,7 @@ def read_delimited(file: BinaryIO, name: str) -> Iterator[Record]:
     if not header:
         raise TableError(f"{name}, line {start + 1}: the header has a stray quote; remove it")
     check_columns(header, name)
+    decimal_marks = _decimal_marks(head[start:], separator)
     for line, cells in rows:
         if cells is None:
             yield Record({}, f"line {line} has a stray quote or a huge cell")
@@ -44,8 +47,16 @@ def read_delimited(file: BinaryIO, name: str) -> Iterator[Record]:
             )
         elif separator in cells and len(cells) < len(header):
             fault = f"line {line} has ditto marks; write the values out"
-        # Spreadsheets separate by semicolons just where the comma marks decimals.
-        yield Record(by_column(header, cells), fault, decimal_comma=separator == ";")
+        yield Record(by_column(header, cells), fault, decimal_marks)
+
+
+def _decimal_marks(lines: list[str], separator: str) -> str:
+    """Spreadsheets separate by semicolons where the comma marks decimals; programs may not."""
+    cells = [cell.strip() for line in lines for cell in _loosely([line], separator)]
+    marks = {number[1] for cell in cells if (number := _PLAIN_DECIMAL.fullmatch(cell))}
+    if separator == ";":
+        return "," if marks == {","} else ",."
+    return ",." if separator == "\t" and marks == {","} else "."
 
 
 def _find_header(head: list[str], name: str) -> tuple[int, str, list[str]]:

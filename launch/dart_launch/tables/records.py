@@ -20,7 +20,7 @@ class TableError(InputError):
 class Record(NamedTuple):
     cells: dict[str, Any]  # by column; none where the line could not be read
     fault: str | None = None
-    decimal_comma: bool = False  # whether 1,234 is known to be less than 2
+    decimal_marks: str = "."  # those that cannot be grouping thousands in this file
 
 
 @lru_cache(1024)

@@ -1,8 +1,10 @@
 """The Ray actor that holds one `AsyncGrounder`."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
+from itertools import chain
 
 from pydantic_core import to_json
 
@@ -12,6 +14,7 @@ from dart_launch.corpus.placement import Placement
 from dart_launch.corpus.worklist import Entry, Stored, Task
 from dart_vtg import AsyncGrounder, Grounding, Settings
 from dart_vtg.models.presets import Setup
+from dart_vtg.runtime.concurrency import map_all
 from dart_vtg.runtime.stage_clock import Stage
 
 
@@ -44,9 +47,17 @@ class EngineActor:
 
     async def ground(self, task: Task) -> tuple[list[Stored], dict[Stage, float]]:
         """The results, and this engine's time in each stage so far."""
-        pairs = [(task.location, entry.query) for entry in task.entries]
-        results = await self._grounder.ground_many(pairs)
-        return list(map(stored, task.entries, results)), self._grounder.stage_seconds
+        alike = defaultdict(list)
+        for entry in task.entries:
+            alike[tuple(entry.options.items())].append(entry)
+
+        async def ground(entries: list[Entry]) -> list[Stored]:
+            pairs = [(task.location, entry.query) for entry in entries]
+            results = await self._grounder.ground_many(pairs, **entries[0].options)
+            return list(map(stored, entries, results))
+
+        groups = await map_all(list(alike.values()), ground)
+        return list(chain.from_iterable(groups)), self._grounder.stage_seconds
 
     async def steps(self) -> int:
         return self._grounder.steps_done
