@@ -11,7 +11,7 @@ from pathlib import Path
 
 import av
 from av.video.frame import PictureType
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dart_launch.exports.sound import SAMPLE_RATE, sound_between
 from dart_launch.exports.sound_tracks import Sound
@@ -110,13 +110,18 @@ def _conformed(
     transposed, row_step, column_step = display.orientation(first)
     own_width, own_height = display.upright_size(first)
     scale = min(width / own_width, height / own_height)
-    stored = (even(own_width * scale), even(own_height * scale))[:: -1 if transposed else 1]
+    fitted = even(own_width * scale), even(own_height * scale)
+    stored = (fitted[1], fitted[0]) if transposed else fitted
 
     def converted(frame: av.VideoFrame) -> av.VideoFrame:
         if needs_mapping(frame):
             frame = av.VideoFrame.from_ndarray(display.rgb(frame, *stored), "rgb24")
         return reformatter.reformat(
-            frame, *stored, "yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+            frame,
+            *stored,
+            "yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
         )
 
     turns = [("transpose", "cclock_flip")] * transposed

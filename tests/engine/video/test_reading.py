@@ -17,6 +17,7 @@ from tests.support.clips import (
     HEIGHT,
     WIDTH,
     cut_short,
+    number_of,
     numbered_picture,
     write_numbered,
     write_sound,
