@@ -17,8 +17,8 @@ from dart_vtg.judges.backends.chat import Chat
 from dart_vtg.judges.backends.messages import Request
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.keyframes.analyser import Analyser, WindowQuery
-from dart_vtg.judges.paths.prompts import Prompts
 from dart_vtg.models.encoder import Encoder
+from dart_vtg.models.prompts import Prompts
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.video.messages import Frame
 from dart_vtg.video.timeline import Timeline

@@ -14,8 +14,8 @@ from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor
 from dart_vtg.judges.backends.messages import Answer, Token
 from dart_vtg.judges.paths.fast import FastPath
 from dart_vtg.judges.paths.markup import MarkupPath
-from dart_vtg.judges.paths.prompts import Prompts, time_label
 from dart_vtg.judges.paths.reading import Scene
+from dart_vtg.models.prompts import Prompts, time_label
 from dart_vtg.video.timeline import Span
 
 FPS, MAX_KEYFRAMES, MAX_TOKENS, SLOW_ABOVE = 3, 24, 512, 0.45

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dart_vtg.display.illustration import Illustration
     from dart_vtg.grounder import AsyncGrounder
     from dart_vtg.hooks import Candidates, Observer
-    from dart_vtg.judges.paths.prompts import Prompts
+    from dart_vtg.models.prompts import Prompts
     from dart_vtg.query import VideoFile
     from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
     from dart_vtg.settings import Settings

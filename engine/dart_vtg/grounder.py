@@ -17,10 +17,10 @@ from dart_vtg.errors import (
     VideoError,
 )
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
-from dart_vtg.judges.paths.prompts import Prompts
 from dart_vtg.library.listing import Listing
 from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
+from dart_vtg.models.prompts import Prompts
 from dart_vtg.query import Query, VideoFile, VideoPath, check_length, check_query
 from dart_vtg.results import Grounding
 from dart_vtg.runtime.batching import Compute
@@ -73,8 +73,7 @@ class AsyncGrounder:
         **options: Any,
     ) -> None:
         self.settings = Settings.resolve(settings, **options)
-        self._hooks = Hooks(selector, router, observer or Observer())
-        self._prompts = prompts
+        self._hooks = Hooks(selector, router, prompts, observer or Observer())
         self._decoders = decoders or DecoderPool(
             self.settings.decoder_count, self.settings.decoder_stall_seconds
         )
@@ -349,18 +348,17 @@ class AsyncGrounder:
         """Imports torch and transformers, which takes seconds, and so runs off the event loop."""
         from dart_vtg.judges.language_model import LanguageModelJudge
 
-        loader, shared = self._make_loader(), (self._compute, self._decoders, self._hooks)
-        return loader, LanguageModelJudge(loader, *shared, self._prompts)
+        loader = self._make_loader()
+        return loader, LanguageModelJudge(loader, self._compute, self._decoders, self._hooks)
 
     async def _load(self) -> "Pipeline":
         (loader, judge), settings, compute = await self._chosen.get(), self.settings, self._compute
         setup, observer = await judge.describe(settings), self._hooks.observer
         logger.info("%s", setup)
-        observer.loading(setup)
-        if setup.model:  # vLLM first: it sizes its cache by the memory that it finds free
-            await judge.start()
-        encoder = await compute.run(loader.load_encoder)
-        observer.loaded()
+        with self._hooks.loading(setup):
+            if setup.model:  # vLLM first: it sizes its cache by the memory that it finds free
+                await judge.start()
+            encoder = await compute.run(loader.load_encoder)
 
         from dart_vtg.evidence.cache import EmbeddingCache
         from dart_vtg.evidence.frames.matching import FrameEvidence

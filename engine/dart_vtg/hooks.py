@@ -1,7 +1,9 @@
 """Where a caller's own code plugs in."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from dart_vtg.errors import GroundingError
 from dart_vtg.models.presets import Setup
+from dart_vtg.models.prompts import Prompts
 from dart_vtg.results import Route
 
 
@@ -33,7 +36,7 @@ class Observer:
     """Override what you want to hear of. Called on the engine's event loop, so return quickly."""
 
     def loading(self, setup: Setup) -> None:
-        """The models, back end and device have been chosen."""
+        """These models start to load. Called again when a query first needs the language model."""
 
     def loaded(self) -> None:
         """They are ready."""
@@ -56,7 +59,24 @@ class Observer:
         logging.getLogger(__package__).warning("left out: %s", summary)
 
 
-class Hooks(NamedTuple):
+@dataclass
+class Hooks:
     selector: Selector | None
     router: Router | None
+    prompts: Prompts | None
     observer: Observer
+    _is_loading: bool = False
+
+    @contextmanager
+    def loading(self, setup: Setup) -> Iterator[None]:
+        """Tells the observer once, however many models load inside it."""
+        if self._is_loading:
+            yield
+            return
+        self.observer.loading(setup)
+        self._is_loading = True
+        try:
+            yield
+        finally:
+            self._is_loading = False
+        self.observer.loaded()

@@ -8,7 +8,7 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from dart_vtg.judges.paths.prompts import Prompts
+from dart_vtg.models.prompts import Prompts
 
 IN_ORDER_TEMPLATE = (
     "User: {% for part in messages[0].content %}"

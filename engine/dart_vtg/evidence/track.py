@@ -29,10 +29,6 @@ class Track:
     def frame_id(self, sample: int) -> FrameId:
         return FrameId(*self.entry.frame_ids[sample].tolist())
 
-    def nearest_embedded(self, sample: int) -> int:
-        """It looks nearly the same, so the model's tower need see only that one."""
-        return int(np.searchsorted(self._furthest_position, round(self.entry.positions[sample])))
-
     def similarity(self, text: torch.Tensor, region_weight: float) -> Curve:
         """Each sample's cosine, plus a share of what its best region gains over the whole frame."""
         cosines = (self.features @ text.to(self.features.device)).cpu().numpy().astype(np.float64)
@@ -48,10 +44,6 @@ class Track:
         steps, usual = self._steps
         limit = 1 - min_similarity
         return np.flatnonzero(steps > np.clip(_CUT_RATIO * usual, limit / 2, limit)) + 1
-
-    @cached_property
-    def _furthest_position(self) -> NDArray[np.float64]:
-        return np.maximum.accumulate(np.asarray(self.entry.positions))
 
     @cached_property
     def _steps(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

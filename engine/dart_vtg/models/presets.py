@@ -29,9 +29,6 @@ PRESETS = {
     "paper": Preset("openai/clip-vit-large-patch14-336", _LLAVA, pooling=1),
     "small": Preset(_SIGLIP, _SMOLVLM, pooling=2),
 }
-# What a sure answer adds to a frame's cosine: see "The model's weight" in docs/method.md.
-_MODEL_WEIGHTS = {_LLAVA: 0.005}
-_UNPROVEN_MODEL_WEIGHT = 0.001
 
 
 class Hardware(NamedTuple):
@@ -63,7 +60,8 @@ class Setup:
     dtype: str
 
     def __str__(self) -> str:
-        model = f"{self.model} on {self.backend}" if self.model else "no language model"
+        model = f"consulting {self.model} on {self.backend}"
+        model = model if self.model else "no language model is consulted"
         return (
             f"preset {self.preset}, method {self.method}: "
             f"{self.encoder}, {model}, {self.device} ({self.dtype})"
@@ -88,10 +86,6 @@ def choose(settings: Settings, hardware: Hardware) -> Choice:
         backend,
         settings.pooling or preset.pooling,
     )
-
-
-def model_weight(model: str) -> float:
-    return _MODEL_WEIGHTS.get(model, _UNPROVEN_MODEL_WEIGHT)
 
 
 def check_room(model: str, weight_bytes: int, settings: Settings, hardware: Hardware) -> None:

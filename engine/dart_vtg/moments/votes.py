@@ -13,7 +13,8 @@ class Votes(NamedTuple):
 
     window: range
     samples: list[int]
-    values: list[float]
+    values: list[float]  # in cosines, as the model's weight is
+    doubt: float = 0  # the log odds that its "not there" takes from a score
 
 
 def joined(curve: Curve, votes: Sequence[Votes]) -> Curve:

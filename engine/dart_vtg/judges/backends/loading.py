@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import torch
-from transformers import AutoModelForImageTextToText
+from transformers import AutoConfig, AutoModelForImageTextToText
 
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
 from dart_vtg.judges.backends.chat import Chat
@@ -12,13 +12,10 @@ from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.backends.vllm_engine import VllmEngine
 from dart_vtg.judges.backends.vllm_frames import VllmFrames
 from dart_vtg.judges.backends.vllm_server import ServedModel, Server, VllmServer
+from dart_vtg.judges.trust import is_trusted
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.loading import Loader
-from dart_vtg.models.presets import (
-    check_room,
-    model_weight,
-    vllm_memory_fraction,
-)
+from dart_vtg.models.presets import check_room, vllm_memory_fraction
 from dart_vtg.runtime.batching import Compute
 
 # With these vLLM options, the size of the weights says little about the room that they take.
@@ -39,7 +36,7 @@ class BackendLoader:
             if not is_named or name == self._served.id:
                 name = self._served.root
         self.model = model = Checkpoint.find(name)
-        self.weight = model_weight(name)
+        self.is_trusted = is_trusted(model.load(AutoConfig))
         backend = loader.choice.backend
         self.setup = replace(
             loader.setup, model=model.name, model_revision=model.revision, backend=backend

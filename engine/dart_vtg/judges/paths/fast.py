@@ -1,14 +1,16 @@
 """The fast path: the model names the start and the end."""
 
-import math
 import re
 
-from dart_vtg.judges.backends.messages import Answer, Token
-from dart_vtg.judges.paths.prompts import time_label
+import numpy as np
+
+from dart_vtg.judges.backends.messages import Answer
+from dart_vtg.judges.paths.chances import chances_of, sureness
 from dart_vtg.judges.paths.reading import Reading, Scene
+from dart_vtg.models.prompts import NOT_THERE, time_label
 from dart_vtg.video.timeline import Span
 
-_ANSWER = re.compile(r" ?From (\S+) s to (\S+) s")
+_ANSWER = re.compile(rf" ?(From (\S+) s to (\S+) s|{NOT_THERE})")
 
 
 class FastPath:
@@ -18,7 +20,8 @@ class FastPath:
         """Any two of the times that the prompt shows, in order."""
         labels = list(_choices(scene))
         starts = [f'"{label} s to " end{i + 1}' for i, label in enumerate(labels[:-1])]
-        rules = [f'root ::= " "? "From " ({" | ".join(starts)}) " s"']
+        absent = f' | "{NOT_THERE}"' * scene.may_be_absent
+        rules = [f'root ::= " "? ("From " ({" | ".join(starts)}) " s"{absent})']
         for i, label in enumerate(labels[1:], 1):
             later = f" | end{i + 1}" if i + 1 < len(labels) else ""
             rules.append(f'end{i} ::= "{label}"{later}')
@@ -28,21 +31,28 @@ class FastPath:
         return len(" From  s to  s") + 2 * max(map(len, _choices(scene))) + 1
 
     def read(self, answer: Answer, scene: Scene) -> Reading | None:
-        return self.read_times(answer.text, answer.tokens, scene)
+        return self.read_times(answer, 0, scene)
 
-    def read_times(self, text: str, tokens: list[Token], scene: Scene) -> Reading | None:
-        choices, match = _choices(scene), _ANSWER.fullmatch(text)
-        if not match or not all(label in choices for label in match.groups()):
+    def read_times(self, answer: Answer, position: int, scene: Scene) -> Reading | None:
+        if not (match := _ANSWER.fullmatch(answer.text, position)):
             return None
-        start, end = (choices[label] for label in match.groups())
-        if start >= end:
+        absent = float(chances_of(["From", NOT_THERE], answer, match.start(1))[1])
+        if match[1] == NOT_THERE:
+            return Reading(None, [0.0] * len(scene.times_seconds), 0, absent)
+        choices = _choices(scene)
+        labels, times = list(choices), np.array(list(choices.values()))
+        if not (match[2] in choices and match[3] in choices):
             return None
-        # Only the numbers were the model's to choose; how it spelt the rest is no evidence.
-        confidence = math.prod(
-            token.probability for token in tokens if any(map(str.isdigit, token.text))
-        )
-        signs = (1 if start <= t <= end else -1 for t in scene.times_seconds)
-        return Reading(Span(start, end), [(1 + sign * confidence) / 2 for sign in signs])
+        if (later := labels.index(match[2]) + 1) > labels.index(match[3]):
+            return None
+        starts = chances_of(labels[:-1], answer, match.start(2))
+        ends = chances_of(labels[later:], answer, match.start(3))
+        inside = [
+            float(starts[times[:-1] <= time].sum() * ends[times[later:] >= time].sum())
+            for time in (choices[time_label(seconds)] for seconds in scene.times_seconds)
+        ]
+        span = Span(choices[match[2]], choices[match[3]])
+        return Reading(span, inside, sureness(starts) * sureness(ends), absent)
 
 
 def _choices(scene: Scene) -> dict[str, float]:

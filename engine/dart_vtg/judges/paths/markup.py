@@ -1,17 +1,19 @@
 """The slow path, Temporal Markup Prompting: an analysis, then a role for every keyframe."""
 
-import bisect
 import re
-from itertools import accumulate
+
+import numpy as np
 
 from dart_vtg.judges.backends.messages import Answer
+from dart_vtg.judges.paths.chances import chances_of
 from dart_vtg.judges.paths.reading import FREE_CHARACTER, FREE_LENGTHS, Reading, Scene
 from dart_vtg.results import Role
 from dart_vtg.video.timeline import Span
 
 _ROLES = list(Role)
 _INSIDE = {Role.START, Role.DURING, Role.END}
-_ROLE_BY_INITIAL = {role[0]: role for role in Role}
+# Even odds give 1. Guessing gives a little less, as some roles can be spelt in more ways.
+_GUESSING_DOUBT = 0.85
 _LEAD = " Analysis: "
 _WORD = re.compile(r"[a-z]+")
 _ANSWER = re.compile(r" ?Analysis: (.*)((?:\n\d+: \w+)+)")
@@ -44,9 +46,17 @@ class MarkupPath:
         if len(words) != len(scene.times_seconds) or any(word[0] not in _ROLES for word in words):
             return None
         roles = [Role(word[0]) for word in words]
-        offsets = [0, *accumulate(len(token.text) for token in answer.tokens)]
-        inside = [_chance_inside(answer, offsets, word.start()) for word in words]
-        return Reading(span_of_roles(roles, scene), inside, roles, match[1].strip())
+        inside, doubts = [], []
+        for word, previous in zip(words, [Role.BEFORE, *roles], strict=False):
+            allowed = _ROLES[_ROLES.index(previous) :]
+            chances = chances_of([*allowed], answer, word.start())
+            inside.append(float(chances @ [role in _INSIDE for role in allowed]))
+            if len(allowed) > 1:
+                doubts.append((1 - chances.max()) / (1 - 1 / len(allowed)))
+        # The grammar forces every role after "after", so only free choices show how sure it is.
+        sure = float(np.clip(1 - np.mean(doubts) / _GUESSING_DOUBT, 0, 1))
+        absent = sure * (1 - max(inside))
+        return Reading(span_of_roles(roles, scene), inside, sure, absent, roles, match[1].strip())
 
 
 def span_of_roles(roles: list[Role], scene: Scene) -> Span | None:
@@ -64,15 +74,3 @@ def span_of_roles(roles: list[Role], scene: Scene) -> Span | None:
 def _fixed_characters(frame_count: int) -> int:
     """All but the analysis, at its longest, and one for the stop token."""
     return len(_LEAD) + sum(len(f"\n{n}: during") for n in range(1, frame_count + 1)) + 1
-
-
-def _chance_inside(answer: Answer, offsets: list[int], position: int) -> float:
-    """A role is decided by its first letter: weigh the tokens that could have supplied it."""
-    index = bisect.bisect_right(offsets, position) - 1
-    token, letter = answer.tokens[index], position - offsets[index]
-    votes = [
-        (role in _INSIDE, probability)
-        for text, probability in token.alternatives
-        if (role := _ROLE_BY_INITIAL.get(text[letter : letter + 1]))
-    ]
-    return sum(p for is_inside, p in votes if is_inside) / sum(p for _, p in votes)

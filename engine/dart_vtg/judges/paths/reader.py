@@ -7,9 +7,9 @@ from dart_vtg.judges.backends.interface import Backend
 from dart_vtg.judges.backends.messages import Request
 from dart_vtg.judges.paths.fast import FastPath
 from dart_vtg.judges.paths.markup import MarkupPath
-from dart_vtg.judges.paths.prompts import Prompts, as_plain_text, time_label
 from dart_vtg.judges.paths.reading import Path, Reading, Scene
 from dart_vtg.judges.paths.thought import ThoughtPath
+from dart_vtg.models.prompts import Prompts, as_plain_text, time_label
 from dart_vtg.results import Route, Transcript, Usage
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Frame
@@ -48,8 +48,12 @@ class Reader:
         warnings: list[str] = []
         start, end = map(time_label, window)
         question = template.format(query=self._fit_query(query, warnings), start=start, end=end)
+        may_be_absent = isinstance(path, FastPath) and settings.chosen_method.model_role != "answer"
+        question += f" {self._prompts.absent}".rstrip() * may_be_absent
         max_tokens = min(settings.max_answer_tokens, self._backend.context_tokens // 2)
-        scene, request = self._fit_request(path, question, shots, window, max_tokens)
+        scene, request = self._fit_request(
+            path, question, shots, Scene([], window, may_be_absent), max_tokens
+        )
         if (shown := len(scene.times_seconds)) < len(shots):
             warnings.append(f"only {shown} of {len(shots)} keyframes fit the model's token limits")
         answer = await self._backend.generate(request)
@@ -72,11 +76,11 @@ class Reader:
         return tokenizer.decode(token_ids[:limit])
 
     def _fit_request(
-        self, path: Path, question: str, shots: list[Shot], window: Span, max_tokens: int
+        self, path: Path, question: str, shots: list[Shot], scene: Scene, max_tokens: int
     ) -> tuple[Scene, Request]:
         for count in range(len(shots), 0, -1):
             shown = sorted(shots[:count], key=lambda shot: shot.time_seconds)
-            scene = Scene([shot.time_seconds for shot in shown], window)
+            scene = scene._replace(times_seconds=[shot.time_seconds for shot in shown])
             parts: list[str | Frame] = []
             for number, (seconds, frame) in enumerate(shown, 1):
                 label = self._prompts.frame.format(number=number, time=time_label(seconds))

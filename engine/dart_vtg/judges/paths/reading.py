@@ -15,11 +15,14 @@ class Scene(NamedTuple):
 
     times_seconds: list[float]
     window: Span
+    may_be_absent: bool = False  # the model may answer that the event is not there
 
 
 class Reading(NamedTuple):
     span: Span | None  # None where the model puts no frame in the event
     inside: list[float]  # for each time shown, the chance that it lies inside the event
+    sureness: float = 1  # 0 for a model that would as soon have given any other answer
+    absent: float = 0  # the chance that the event is not there at all
     roles: list[Role] | None = None
     reasoning: str | None = None
 

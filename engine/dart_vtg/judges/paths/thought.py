@@ -20,8 +20,6 @@ class ThoughtPath(FastPath):
         return super().least_tokens(scene) + len(f"{_LEAD}\n") + FREE_LENGTHS[0]
 
     def read(self, answer: Answer, scene: Scene) -> Reading | None:
-        thought, _, times = answer.text.partition("\n")
-        # Numbers in the reasoning are no part of the answer.
-        line_break = next((i for i, token in enumerate(answer.tokens) if "\n" in token.text), 0)
-        reading = self.read_times(times, answer.tokens[line_break:], scene)
+        thought = answer.text.partition("\n")[0]
+        reading = self.read_times(answer, len(thought) + 1, scene)
         return reading and reading._replace(reasoning=thought.partition(_LEAD)[2].strip())

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+NOT_THERE = "Not there"
 # Control tokens and chat markers are spelt with these brackets.
 _HARMLESS = str.maketrans('<>[]"', "\u2039\u203a()'")
 
@@ -10,7 +11,8 @@ _HARMLESS = str.maketrans('<>[]"', "\u2039\u203a()'")
 class Prompts:
     """Format strings. Frames come before the query, so that prompts can share a prefix.
 
-    `frame` takes {number} and {time}; the others take {query}, {start} and {end}.
+    `frame` takes {number} and {time}; `fast`, `slow` and `generic` take {query}, {start} and
+    {end}. `absent` ends a question about times, except with the `paper` method.
     The answers' form is fixed by the grammars, whatever the wording.
     """
 
@@ -35,6 +37,7 @@ class Prompts:
         "When does the event start and end? Think step by step on one line that starts with "
         '"Reasoning:". Then use the times above, and answer in the form "From START s to END s".'
     )
+    absent: str = f'If the frames do not show the event, answer "{NOT_THERE}".'
 
 
 def as_plain_text(query: str) -> str:
