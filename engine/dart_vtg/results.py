@@ -29,6 +29,10 @@ class Moment(BaseModel):
     score: float = Field(description="From 0 to 1. It ranks moments; it is not a probability.")
 
     @property
+    def is_unsure(self) -> bool:
+        return self.score < 0.6
+
+    @property
     def span(self) -> Span:
         return Span(self.start_seconds, self.end_seconds)
 

@@ -64,7 +64,8 @@ def write_clips(
 
 def _name(cut: Cut) -> str:
     times = f"{cut.span.start_seconds:.1f}-{cut.span.end_seconds:.1f}s"
-    return f"{_safe(cut.query) or 'clip'}_{cut.rank:02}_{_safe(cut.path.stem)}_{times}"
+    doubt = "_unsure" if cut.moment.is_unsure else ""
+    return f"{_safe(cut.query) or 'clip'}_{cut.rank:02}_{_safe(cut.path.stem)}_{times}{doubt}"
 
 
 def _safe(text: str) -> str:

@@ -24,6 +24,11 @@ class Cut(NamedTuple):
     duration_seconds: float  # the video's
 
     @property
+    def label(self) -> str:
+        """The doubt comes first, since editors cut long names short."""
+        return one_line(f"Unsure: {self.query}" if self.moment.is_unsure else self.query)
+
+    @property
     def source(self) -> Source:
         return source_of(self.video)
 

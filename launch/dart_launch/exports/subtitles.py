@@ -28,7 +28,7 @@ def _cues(cuts: list[Cut], inert: Callable[[str], str], format_name: str) -> str
     cues, has_several_videos = SSAFile(), len({cut.video for cut in cuts}) > 1
     for cut in sorted(cuts, key=lambda cut: cut.span.start_seconds):
         where = f" in {cut.video}" if has_several_videos else ""
-        text = inert(one_line(f"{cut.query}{where} (score {cut.moment.score:.2f})"))
+        text = inert(one_line(f"{cut.label}{where} (score {cut.moment.score:.2f})"))
         start, end = (round(seconds * 1000) for seconds in cut.span)
         cues.append(SSAEvent(start, end, text))
     return cues.to_string(format_name)

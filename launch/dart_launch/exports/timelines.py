@@ -21,7 +21,7 @@ def otio(cuts: list[Cut]) -> str:
         media.name = one_line(cut.path.name)
         facts = {_TITLE: {"query": cut.query, "rank": cut.rank, "score": cut.moment.score}}
         frames = own.frames(*cut.span)
-        clip = schema.Clip(one_line(cut.query), media, frames, metadata=facts)
+        clip = schema.Clip(cut.label, media, frames, metadata=facts)
         picture.append(clip)
         sound.append(clip.clone() if own.has_sound else schema.Gap(duration=frames.duration))
     tracks = [picture, sound] if any(own.has_sound for own in footage.values()) else [picture]
@@ -55,7 +55,7 @@ def edl(cuts: list[Cut]) -> str:
             f"* FROM CLIP NAME: {one_line(cut.path.name)}",
             # With the usual "FROM CLIP:" for the path, Premiere names every clip UNKNOWN.
             f"* OTIO REFERENCE FROM: {one_line(str(cut.path))}",
-            f"* COMMENT: {one_line(cut.query)}",
+            f"* COMMENT: {cut.label}",
             "",
         ]
     return "\r\n".join(lines)

@@ -16,7 +16,7 @@ import pysubs2
 import pytest
 
 from dart_launch.cli.outputs import Outputs
-from dart_launch.exports import write_export
+from dart_launch.exports import write_clips, write_export
 from dart_vtg.errors import SettingsError
 from tests.support.clips import write_numbered
 from tests.support.results import found_in
@@ -199,3 +199,19 @@ def test_the_command_line_passes_on_handles_and_order(tmp_path):
     assert [(row["rank"], row["start_seconds"]) for row in rows] == [(2, 0), (1, 1.5)]
     names = sorted(clip.name for clip in outputs.clips.iterdir())
     assert names == ["a-cat_01_v_1.5-3.5s.mp4", "a-cat_02_v_0.0-1.5s.mp4"]
+
+
+def test_an_unsure_moment_says_so_in_every_export_and_clip(video, tmp_path):
+    result = found_in(video, (0, 0.4), (0.5, 0.9))
+    result.moments[0].score, result.moments[1].score = 0.99, 0.4
+    for suffix in ("srt", "vtt", "csv", "otio", "edl"):
+        write_export([result], tmp_path / f"out.{suffix}")
+    labels = ["a cat", "Unsure: a cat"]
+    for name in ("out.srt", "out.vtt"):
+        assert [cue.text.split(" (")[0] for cue in pysubs2.load(tmp_path / name)] == labels
+    [picture] = otio.adapters.read_from_file(str(tmp_path / "out.otio")).video_tracks()
+    assert [clip.name for clip in picture] == labels
+    assert re.findall(r"COMMENT: (.*)", (tmp_path / "out.edl").read_text()) == labels
+    assert pyarrow.csv.read_csv(tmp_path / "out.csv")["note"].to_pylist() == ["", "unsure"]
+    clips = write_clips([result], tmp_path / "clips")
+    assert [clip.stem.endswith("_unsure") for clip in clips] == [False, True]
