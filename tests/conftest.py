@@ -47,6 +47,7 @@ def tiny(tiny_llava, tiny_clip):
         "encoder": tiny_clip,
         "backend": "transformers",
         "dtype": "float32",
+        "route": "adaptive",  # or a model this small is not consulted
         "found_threshold": -1,
         "min_level_drop": 1e-4,  # their curves are nearly flat
         "level_drop_share": 0,
