@@ -9,12 +9,13 @@ import numpy as np
 from transformers import AutoConfig, AutoProcessor
 
 from dart_vtg.errors import ModelError
-from dart_vtg.judges.backends.messages import Answer, Token
+from dart_vtg.judges.backends.messages import Answer, Part, Segment, Token
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.video.messages import Frame, FrameSize
 
 _SMOLVLM_TYPES = {"smolvlm", "idefics3"}
 _FRAME_SIDE = 512  # for models that take any size
+SEGMENT_OPTIONS = {"do_resize": False, "do_sample_frames": False, "cap_pixels_per_frame": False}
 _KEPT_PROMPTS = 256  # each is tokenised to measure it, and its tokens are sent soon after
 
 
@@ -25,6 +26,7 @@ class Chat:
         self.image_token_id: int = self.tokenizer.convert_tokens_to_ids(str(processor.image_token))
         self.is_llava = config.model_type == "llava_next"
         self.is_smolvlm = config.model_type in _SMOLVLM_TYPES
+        self.takes_segments: bool = config.model_type.startswith("qwen3_vl")
         self.pooling = pooling
         self.processor_options: dict[str, Any] = {}
         self.frame_size = FrameSize(side or _FRAME_SIDE, side or _FRAME_SIDE, "fit")
@@ -61,12 +63,16 @@ class Chat:
         with checkpoint.explaining_failure():
             return cls(config, processor, pooling, side)
 
-    def render(self, parts: Sequence[str | Frame]) -> str:
-        """The prompt as text, with one placeholder for each frame."""
+    def render(self, parts: Sequence[Part]) -> str:
+        """The prompt as text, with one placeholder for each frame or segment."""
+        if self.takes_segments:
+            # Each pair of frames gets these marks, and transformers before 5.25 would also keep
+            # those around the whole video, which the model was trained without.
+            own, prompt = self.processor, self._apply_template(list(map(_content, parts)))
+            marked = own.vision_start_token + own.video_token + own.vision_end_token
+            return prompt.replace(marked, own.video_token)
         if self.template_keeps_order:
-            return self._apply_template(
-                [_text(part) if isinstance(part, str) else {"type": "image"} for part in parts]
-            )
+            return self._apply_template(list(map(_content, parts)))
         image = str(self.processor.image_token)
         return self._apply_template(
             [_text("".join(p if isinstance(p, str) else image for p in parts))]
@@ -75,11 +81,11 @@ class Chat:
     def needs_special_tokens(self, prompt: str) -> bool:
         return not (self.tokenizer.bos_token and prompt.startswith(self.tokenizer.bos_token))
 
-    def token_ids(self, parts: Sequence[str | Frame]) -> list[int]:
+    def token_ids(self, parts: Sequence[Part]) -> list[int]:
         return list(self._encode(self.render(parts)))
 
-    def expanded_token_ids(self, parts: Sequence[str | Frame]) -> list[int]:
-        """With each placeholder replaced by all the tokens that its frame takes up."""
+    def expanded_token_ids(self, parts: Sequence[Part]) -> list[int]:
+        """With each frame's placeholder replaced by all the tokens that the frame takes up."""
         frames, expanded = iter(frames_in(parts)), []
         for token_id in self.token_ids(parts):
             is_frame = token_id == self.image_token_id
@@ -130,8 +136,18 @@ class Chat:
         return text.removeprefix(self.tokenizer.decode(anchor, **options))
 
 
-def frames_in(parts: Sequence[str | Frame]) -> list[Frame]:
+def frames_in(parts: Sequence[Part]) -> list[Frame]:
     return [part for part in parts if isinstance(part, Frame)]
+
+
+def segments_in(parts: Sequence[Part]) -> list[Segment]:
+    return [part for part in parts if isinstance(part, Segment)]
+
+
+def _content(part: Part) -> dict[str, str]:
+    if isinstance(part, str):
+        return _text(part)
+    return {"type": "image" if isinstance(part, Frame) else "video"}
 
 
 def _text(text: str) -> dict[str, str]:

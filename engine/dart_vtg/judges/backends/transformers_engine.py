@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForImageTextToText
 
 from dart_vtg.errors import EngineError, RequestError, first_line
-from dart_vtg.judges.backends.chat import Chat, frames_in
+from dart_vtg.judges.backends.chat import SEGMENT_OPTIONS, Chat, frames_in, segments_in
 from dart_vtg.judges.backends.frame_embedder import FrameEmbedder
 from dart_vtg.judges.backends.greedy_decoding import Generation, Job, grammar_compiler
 from dart_vtg.judges.backends.llava_tower import LlavaTower
@@ -33,6 +33,7 @@ class TransformersEngine:
         # Fast and slow requests are batched apart: a batch lasts as long as its longest answer.
         self._fast = Batcher(compute, "model", self._generate, max_batch)
         self._slow = Batcher(compute, "model", self._generate, max_batch)
+        self._alone = Batcher(compute, "model", self._generate, 1)  # a segment is a batch's worth
         self._embedder = None
         if chat.is_llava:
             parts = model.model.vision_tower, model.model.multi_modal_projector
@@ -56,9 +57,9 @@ class TransformersEngine:
         return cls(model.to(device.where).eval(), chat, compute)
 
     async def generate(self, request: Request) -> Answer:
-        job = Job(request)
+        job, batcher = Job(request), self._slow if request.priority else self._fast
         try:
-            return await (self._slow if request.priority else self._fast).submit(job)
+            return await (self._alone if segments_in(request.parts) else batcher).submit(job)
         except torch.AcceleratorError as error:  # CUDA does not recover from these
             self._fault = f"the GPU failed: {first_line(error)}"
             raise EngineError(self._fault) from error
@@ -128,9 +129,18 @@ class TransformersEngine:
 
     def _pixels(self, requests: list[Request]) -> Any:
         prompts = [self.chat.render(request.parts) for request in requests]
+        media: dict[str, Any] = {
+            "images": [[frame.pixels for frame in frames_in(one.parts)] for one in requests]
+        }
+        if segments := segments_in(requests[0].parts):
+            metadata = [segment.metadata for segment in segments]
+            media = {
+                "videos": [segment.pixels for segment in segments],
+                "videos_kwargs": SEGMENT_OPTIONS | {"video_metadata": metadata},
+            }
         return self.chat.processor(
             text=prompts,
-            images=[[frame.pixels for frame in frames_in(request.parts)] for request in requests],
+            **media,
             add_special_tokens=self.chat.needs_special_tokens(prompts[0]),
             padding=True,
             padding_side="left",

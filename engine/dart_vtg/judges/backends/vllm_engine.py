@@ -13,8 +13,14 @@ from typing import Any
 from transformers import Qwen2VLImageProcessor
 
 from dart_vtg.errors import EngineError, RequestError, SettingsError, first_line
-from dart_vtg.judges.backends.chat import Chat
-from dart_vtg.judges.backends.messages import ALTERNATIVES, Answer, Request
+from dart_vtg.judges.backends.chat import SEGMENT_OPTIONS, Chat, segments_in
+from dart_vtg.judges.backends.messages import (
+    ALTERNATIVES,
+    SEGMENT_FRAMES,
+    SEGMENT_TOKENS,
+    Answer,
+    Request,
+)
 from dart_vtg.judges.backends.vllm_frames import VllmFrames
 from dart_vtg.judges.backends.vllm_log import VllmLog
 from dart_vtg.models.checkpoint import Checkpoint
@@ -69,12 +75,9 @@ class VllmEngine:
         from vllm import SamplingParams
         from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 
-        images = await self._frames.of(request)
-        prompt = {
-            "prompt_token_ids": self.chat.token_ids(request.parts),
-            "multi_modal_data": {"image": [image.content for image in images]},
-            "multi_modal_uuids": {"image": [image.uuid for image in images]},
-        }
+        prompt = {"prompt_token_ids": self.chat.token_ids(request.parts)} | await self._media(
+            request
+        )
         sampling = SamplingParams(
             temperature=0,
             max_tokens=request.max_tokens,
@@ -107,17 +110,30 @@ class VllmEngine:
         self._engine.shutdown()  # not in a thread: none can be started at interpreter exit
         self._log.delete_if_empty()
 
+    async def _media(self, request: Request) -> dict[str, Any]:
+        items: list[tuple[str, Any]]
+        if segments := segments_in(request.parts):
+            kind, items = "video", [(one.key, (one.pixels, one.metadata)) for one in segments]
+        else:
+            kind, items = "image", list(await self._frames.of(request))
+        return {
+            "multi_modal_data": {kind: [content for _, content in items]},
+            "multi_modal_uuids": {kind: [key for key, _ in items]},
+        }
+
 
 def _arguments(
     checkpoint: Checkpoint, chat: Chat, device: Device, max_frames: int
 ) -> dict[str, Any]:
     frame_tokens = len(chat.frame_token_ids((chat.frame_size.height, chat.frame_size.width, 3)))
-    longest_prompt = max_frames * (frame_tokens + _TOKENS_PER_LABEL) + _OTHER_TOKENS
+    media_tokens = max_frames * (frame_tokens + _TOKENS_PER_LABEL)
+    if chat.takes_segments:
+        media_tokens = max(media_tokens, SEGMENT_TOKENS + SEGMENT_FRAMES // 2 * _TOKENS_PER_LABEL)
     return {
         "model": checkpoint.name,
         "revision": checkpoint.hub_revision,
         "dtype": device.dtype_name,
-        "max_model_len": min(longest_prompt, chat.context_tokens),
+        "max_model_len": min(media_tokens + _OTHER_TOKENS, chat.context_tokens),
         "enable_prefix_caching": True,
         "scheduling_policy": "priority",
         "disable_log_stats": True,
@@ -125,7 +141,10 @@ def _arguments(
         "structured_outputs_config": {"backend": "xgrammar"},
         # With embeddings allowed, a limit of 0 keeps vLLM from loading a tower of its own.
         "enable_mm_embeds": chat.is_llava,
-        "limit_mm_per_prompt": {"image": 0 if chat.is_llava else max_frames, "video": 0},
+        "limit_mm_per_prompt": {
+            "image": 0 if chat.is_llava else max_frames,
+            "video": int(chat.takes_segments),
+        },
         "mm_processor_kwargs": chat.processor_options | _pixel_limits(chat),
     }
 
@@ -139,7 +158,12 @@ def _pixel_limits(chat: Chat) -> dict[str, Any]:
     area = (math.ceil(chat.frame_size.width / unit) * unit) ** 2
     least, most = images.size["shortest_edge"], images.size["longest_edge"]
     size = {"shortest_edge": least, "longest_edge": min(max(area, least), most)}
-    return {"images_kwargs": {"size": size}}
+    limits: dict[str, Any] = {"images_kwargs": {"size": size}}
+    if chat.takes_segments:
+        token_pixels = images.temporal_patch_size * unit**2
+        size = {"shortest_edge": token_pixels, "longest_edge": SEGMENT_TOKENS * token_pixels}
+        limits["videos_kwargs"] = SEGMENT_OPTIONS | {"size": size}
+    return limits
 
 
 def _start(arguments: dict[str, Any], log: VllmLog) -> Any:

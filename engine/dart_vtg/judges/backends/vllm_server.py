@@ -4,14 +4,17 @@ import asyncio
 import base64
 import io
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
 import torch
+from PIL import Image
 
 from dart_vtg.errors import EngineError, ModelError, RequestError, SettingsError, first_line
-from dart_vtg.judges.backends.chat import Chat
-from dart_vtg.judges.backends.messages import ALTERNATIVES, Answer, Request
+from dart_vtg.judges.backends.chat import SEGMENT_OPTIONS, Chat, segments_in
+from dart_vtg.judges.backends.messages import ALTERNATIVES, Answer, Request, Segment
 from dart_vtg.judges.backends.vllm_frames import VllmFrames, VllmImage
 from dart_vtg.runtime.stage_clock import StageClock
 
@@ -112,6 +115,8 @@ class VllmServer:
         content = [
             {"type": "text", "text": part}
             if isinstance(part, str)
+            else _video_part(part)
+            if isinstance(part, Segment)
             else _image_part(next(remaining))
             for part in request.parts
         ]
@@ -128,6 +133,10 @@ class VllmServer:
             "top_logprobs": ALTERNATIVES,
             "return_tokens_as_token_ids": True,
         }
+        if segments := segments_in(request.parts):
+            [segment] = segments  # these options hold for all of a request's videos
+            body["media_io_kwargs"] = {"video": segment.metadata | {"num_frames": -1}}
+            body["mm_processor_kwargs"] = {"videos_kwargs": SEGMENT_OPTIONS}
         if not self.chat.template_keeps_order:
             # A variable, so that the user's text is never read as a template.
             body |= {
@@ -143,20 +152,32 @@ def _server_flags(chat: Chat) -> str:
         flags.append("--enable-mm-embeds")
     if not chat.template_keeps_order:
         flags.append("--trust-request-chat-template")
+    if chat.takes_segments:
+        flags.append("--trust-request-mm-kwargs")
     if chat.processor_options:
         flags.append(f"--mm-processor-kwargs '{json.dumps(chat.processor_options)}'")
     return " and ".join(flags)
 
 
 def _image_part(image: VllmImage) -> dict[str, Any]:
-    buffer = io.BytesIO()
     if isinstance(image.content, torch.Tensor):
-        torch.save(image.content, buffer)
-        encoded = base64.b64encode(buffer.getvalue()).decode()
+        encoded = _base64(partial(torch.save, image.content))
         return {"type": "image_embeds", "image_embeds": encoded, "uuid": image.uuid}
-    image.content.save(buffer, "PNG", compress_level=1)
-    url = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    encoded = _base64(partial(image.content.save, format="PNG", compress_level=1))
+    url = f"data:image/png;base64,{encoded}"
     return {"type": "image_url", "image_url": {"url": url}, "uuid": image.uuid}
+
+
+def _video_part(segment: Segment) -> dict[str, Any]:
+    pictures = (Image.fromarray(frame.pixels) for frame in segment.frames)
+    encoded = (_base64(partial(one.save, format="JPEG", quality=95)) for one in pictures)
+    url = f"data:video/jpeg;base64,{','.join(encoded)}"
+    return {"type": "video_url", "video_url": {"url": url}, "uuid": segment.key}
+
+
+def _base64(save: Callable[[io.BytesIO], None]) -> str:
+    save(buffer := io.BytesIO())
+    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def _token_id(entry: dict[str, Any]) -> int:
