@@ -55,6 +55,12 @@ def tiny(tiny_llava, tiny_clip):
 
 
 @pytest.fixture(scope="session")
+def unasked(tiny):
+    """The same, with nothing that asks for the language model."""
+    return {name: value for name, value in tiny.items() if name != "route"}
+
+
+@pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     """Coffee until 3 s, a cat until 5 s, a rocket until 9 s."""
     from dart_vtg.sample_clip import write_clip

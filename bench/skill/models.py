@@ -12,7 +12,9 @@ import xgrammar
 from scipy.special import ndtr
 
 from dart_vtg import Role
+from dart_vtg.judges.backends.chat import segments_in
 from dart_vtg.judges.backends.messages import Answer, Token
+from dart_vtg.judges.native_video.spans import NO_SPANS
 from dart_vtg.models.prompts import NOT_THERE
 from dart_vtg.video.timeline import Span
 
@@ -54,7 +56,7 @@ def good(truth, duration, chance):
     return anywhere._replace(span=Span(*edges))
 
 
-MODELS = [random, bluffing, good, perfect]
+MODELS = {model.__name__: model for model in (random, bluffing, good, perfect)}
 
 
 class SimulatedModel:
@@ -68,11 +70,16 @@ class SimulatedModel:
         prompt = "".join(part for part in request.parts if isinstance(part, str))
         times = re.findall(r"Frame \d+ at (\S+) s:", prompt)
         belief, chance = BELIEF.get(), Random(prompt)
-        if "Analysis" in request.grammar:
+        if segments := segments_in(request.parts):
+            [(frames, fps, first)] = segments
+            labels = [f"{(first + index) / fps:.1f}" for index in range(len(frames) + 1)]
+            steps = _pairs(labels, belief, "[[{}, {}]]", NO_SPANS)
+        elif "Analysis" in request.grammar:
             steps = _markup(list(map(float, times)), belief)
         else:
             window = re.search(r"from (\S+) s to (\S+) s", prompt).groups()
-            steps = _times(sorted({*window, *times}, key=float), belief, NOT_THERE in prompt)
+            labels, absent = sorted({*window, *times}, key=float), f" {NOT_THERE}"
+            steps = _pairs(labels, belief, " From {} s to {} s", absent * (NOT_THERE in prompt))
         tokens, choice = [], None
         while options := _next(steps, choice):
             choice = self._spell(options, tokens, belief.span is None, chance)
@@ -95,10 +102,7 @@ class SimulatedModel:
         encoded = tokenizer([f"。{text}" for text in options], add_special_tokens=False).input_ids
         lead = len(tokenizer.encode("。", add_special_tokens=False))
         left = {
-            text: [
-                "\n" if piece == "<0x0A>" else piece.replace("▁", " ")
-                for piece in tokenizer.convert_ids_to_tokens(ids[lead:])
-            ]
+            text: list(map(self.chat.token_text, ids[lead:]))
             for text, ids in zip(options, encoded, strict=True)
         }
         while all(left.values()):
@@ -121,7 +125,7 @@ def _next(steps, choice):
         return None
 
 
-def _times(labels, belief, may_be_absent):
+def _pairs(labels, belief, form, absent):
     """Yields the weighted texts that may come next, and is sent the one that was chosen."""
     span, spread = belief.span or Span(0, 0), belief.spread_seconds or np.inf
     times = np.array(labels, float)
@@ -129,12 +133,12 @@ def _times(labels, belief, may_be_absent):
     edges = np.concatenate([[-1e9], (times[1:] + times[:-1]) / 2, [1e9]])
     starts, ends = (np.diff(ndtr((edges - edge) / spread)) + 1e-9 for edge in span)
     options = {
-        f" From {labels[i]} s to {labels[j]} s": starts[i] * ends[j]
+        form.format(labels[i], labels[j]): starts[i] * ends[j]
         for i, j in combinations(range(len(labels)), 2)
     }
-    if may_be_absent:
+    if absent:
         is_in_view = span.start_seconds < times[-1] and span.end_seconds > times[0]
-        options[f" {NOT_THERE}"] = sum(options.values()) * (0.05 if is_in_view else 20)
+        options[absent] = sum(options.values()) * (0.05 if is_in_view else 20)
     yield options
 
 

@@ -16,6 +16,9 @@ A, B = "A: the paper's recipe", "B: stock vLLM"
 OURS, OURS_PAPER, OURS_VLLM = "dart-vtg", "dart-vtg, method paper", "dart-vtg on vLLM"
 UNTUNED = "dart-vtg, every frame and at full size"
 _OPTIONS = {
+    A: {"method": "paper"},
+    B: {"method": "paper"},
+    OURS_VLLM: {"route": "adaptive"},  # or a small model would not run at all
     OURS_PAPER: {"method": "paper", "pooling": 1},
     UNTUNED: {"min_change": 0, "frame_side": 512, "pooling": 1},
 }

@@ -42,7 +42,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     # fmt: off
-    preset: Literal["llava", "small", "paper"] | None = _option(
+    preset: Literal["llava", "small", "paper", "timelens"] | None = _option(
         None, "Models", "Default: llava with vLLM and a 24 GB GPU, otherwise small.")
     method: MethodName | None = _option(
         None, "Models", "Default: refined; paper with the paper preset.")

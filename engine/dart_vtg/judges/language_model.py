@@ -1,15 +1,17 @@
-"""The language model as a judge: it reads a candidate's keyframes, and votes on each."""
+"""The language model as a judge: it reads a candidate, and votes on each sample that it saw."""
 
 import asyncio
+import logging
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Hooks
 from dart_vtg.judges.interface import Verdict
-from dart_vtg.judges.keyframes.edges import edge_samples
 from dart_vtg.judges.keyframes.planner import Candidate
-from dart_vtg.judges.paths.reader import Outcome, Reader, Shot
+from dart_vtg.judges.keyframes.viewing import KeyframeViewer
+from dart_vtg.judges.native_video.reader import VideoReader
+from dart_vtg.judges.paths.reader import Reader
 from dart_vtg.judges.trust import TIE_BREAKING_WEIGHT, TRUSTED_WEIGHT, is_asked_for
 from dart_vtg.models.loading import Loader
 from dart_vtg.models.presets import PRESETS, Setup
@@ -27,16 +29,17 @@ if TYPE_CHECKING:
     from dart_vtg.judges.backends.interface import Backend
     from dart_vtg.judges.backends.loading import BackendLoader
 
-# Enough to keep a GPU's batches full, and few enough that their keyframes fit in memory.
-_PROMPTS_IN_FLIGHT = 96
+logger = logging.getLogger(__name__)
+
 # No model's "not there" counts for more than this.
 _SUREST_ABSENCE = 0.98
+_DECISIVE = 0.5  # as a share of a trusted model's sure answer
 
 
 class _Loaded(NamedTuple):
     backend: "Backend"
-    reader: Reader
-    frames: FrameStore
+    keyframes: KeyframeViewer
+    video: VideoReader | None  # for a model that was trained on video
 
 
 class LanguageModelJudge:
@@ -45,18 +48,14 @@ class LanguageModelJudge:
         # Not on the compute thread: a download must not hold up queries that need no model.
         self._found = Lazy(lambda: asyncio.to_thread(self._find))
         self._loaded = Lazy(self._load)
-        # For each route, so that slow prompts never hold back fast ones.
-        self._slots = {route: asyncio.Semaphore(_PROMPTS_IN_FLIGHT) for route in Route}
+        self._is_trusted = Lazy(self._check_trust)
 
     async def is_needed(self, settings: Settings) -> bool:
         if settings.chosen_method.model_role is None:
             return False
         if is_asked_for(settings, self._hooks):
             return True
-        is_known_weak = self._loader.choice.model == PRESETS["small"].model
-        if settings.model_weight == 0 or (is_known_weak and not settings.base_url):
-            return False
-        return (await self._found.get()).is_trusted
+        return settings.model_weight != 0 and await self._is_trusted.get()
 
     async def describe(self, settings: Settings) -> Setup:
         is_needed = await self.is_needed(settings)
@@ -68,29 +67,30 @@ class LanguageModelJudge:
     async def judge(
         self, video: Video, track: Track, query: Query, candidate: Candidate
     ) -> Verdict:
-        (window, keyframes, _, route), settings = candidate, query.settings
-        shown, outcome = await self._ask(video, track, query, window, [*keyframes], route)
+        settings, (_, viewer, video_reader) = query.settings, await self._loaded.get()
+        weight, window = await self._weight(settings), candidate.window
+        trust = min(weight / TRUSTED_WEIGHT, 1)
+        is_evidence = settings.chosen_method.model_role == "evidence"
+        if video_reader and is_evidence:
+            outcome = await video_reader.read(video, track, query, window, candidate.route)
+            chances = outcome.reading.inside if outcome.reading else []
+            inside = dict(zip(window, chances, strict=False))
+        else:
+            candidate, outcome, inside = await viewer.view(video, track, query, candidate)
+            # A second prompt pays only where the first answer will decide the span.
+            is_decisive = outcome.reading and trust * outcome.reading.sureness >= _DECISIVE
+            if is_evidence and is_decisive and candidate.route == Route.SLOW:
+                inside, usage = await viewer.view_edges(video, track, query, window, inside)
+                outcome = outcome._replace(usage=outcome.usage + usage)
+
         verdict = Verdict(
-            candidate._replace(keyframes={sample: keyframes[sample] for sample in shown}),
+            candidate,
             transcript=outcome.transcript,
             usage=outcome.usage,
             warnings=tuple(outcome.warnings),
         )
         if not (reading := outcome.reading):
             return verdict
-        for sample, role in zip(shown, reading.roles or (), strict=False):
-            keyframes[sample].role = role
-        weight, inside = await self._weight(settings), dict(zip(shown, reading.inside, strict=True))
-        trust = min(weight / TRUSTED_WEIGHT, 1)
-        refines = settings.chosen_method.model_role == "evidence"
-
-        is_worth_it = refines and route == Route.SLOW and trust * reading.sureness >= 0.5
-        if is_worth_it and (edges := edge_samples(window, inside, settings.max_keyframes)):
-            shown, second = await self._ask(video, track, query, window, edges, Route.FAST)
-            verdict = verdict._replace(usage=verdict.usage + second.usage)
-            if second.reading and second.reading.span:
-                inside = dict(zip(shown, second.reading.inside, strict=True)) | inside
-
         samples = sorted(inside)
         values = [weight * reading.sureness * (2 * inside[sample] - 1) for sample in samples]
         absent = min(max(reading.absent, 0.5), _SUREST_ABSENCE)
@@ -110,23 +110,18 @@ class LanguageModelJudge:
             return settings.model_weight
         return TRUSTED_WEIGHT if (await self._found.get()).is_trusted else TIE_BREAKING_WEIGHT
 
-    async def _ask(
-        self,
-        video: Video,
-        track: Track,
-        query: Query,
-        window: range,
-        samples: list[int],
-        route: Route,
-    ) -> tuple[list[int], Outcome]:
-        """`samples` come most important first. Those that were shown return in time order."""
-        _, reader, frames = await self._loaded.get()
-        async with self._slots[route]:
-            pictures = await frames.get(video, list(map(track.frame_id, samples)))
-            times = track.timeline.times_seconds[samples].round(3).tolist()
-            shots, span = list(map(Shot, times, pictures)), track.timeline.span(window)
-            outcome = await reader.read(query.text, shots, span, route, query.settings)
-        return sorted(samples[: outcome.shown]), outcome
+    async def _check_trust(self) -> bool:
+        settings = self._loader.settings
+        is_chosen = bool(settings.model or settings.base_url)
+        if not is_chosen and self._loader.choice.model == PRESETS["small"].model:
+            return False  # known without a request to the Hub
+        if not (found := await self._found.get()).is_trusted:
+            logger.warning(
+                "%s is too small to be trusted, so it is not consulted; "
+                "--model-weight, --route or --method paper runs it",
+                found.model.name,
+            )
+        return found.is_trusted
 
     def _find(self) -> "BackendLoader":
         from dart_vtg.judges.backends.loading import BackendLoader
@@ -137,5 +132,10 @@ class LanguageModelJudge:
         found = await self._found.get()
         with self._hooks.loading(found.setup):
             backend = await asyncio.to_thread(found.load, self._compute)
-        frames = FrameStore(self._decoders, backend.chat.frame_size, self._compute.clock)
-        return _Loaded(backend, Reader(backend, self._hooks.prompts or Prompts()), frames)
+        hooks, clock = self._hooks, self._compute.clock
+        frames = FrameStore(self._decoders, backend.chat.frame_size, clock)
+        viewer = KeyframeViewer(Reader(backend, hooks.prompts or Prompts()), frames)
+        # A caller's own selector or prompts are about keyframes.
+        takes_video = backend.chat.takes_segments and not (hooks.selector or hooks.prompts)
+        video_reader = VideoReader(backend, self._decoders, clock) if takes_video else None
+        return _Loaded(backend, viewer, video_reader)

@@ -15,6 +15,7 @@ class Loader:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.device = Device.choose(settings.device, settings.dtype)
+        self.device.cap_memory(settings.gpu_memory_fraction)
         self.hardware = Hardware(self.device.gpu_memory_bytes, bool(find_spec("vllm")))
         self.choice = choose(settings, self.hardware)
         self._encoder = Checkpoint.find(self.choice.encoder)

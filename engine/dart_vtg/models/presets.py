@@ -8,6 +8,7 @@ from dart_vtg.settings import Settings
 
 _SIGLIP = "google/siglip2-base-patch16-224"
 _LLAVA = "llava-hf/llava-v1.6-mistral-7b-hf"
+_TIMELENS = "MCG-NJU/TimeLens2-4B"
 _SMOLVLM = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 
 GIB = 2**30
@@ -28,6 +29,7 @@ PRESETS = {
     "llava": Preset(_SIGLIP, _LLAVA, pooling=2),
     "paper": Preset("openai/clip-vit-large-patch14-336", _LLAVA, pooling=1),
     "small": Preset(_SIGLIP, _SMOLVLM, pooling=2),
+    "timelens": Preset(_SIGLIP, _TIMELENS, pooling=2),
 }
 
 

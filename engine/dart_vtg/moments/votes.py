@@ -21,7 +21,7 @@ def joined(curve: Curve, votes: Sequence[Votes]) -> Curve:
     """The model's votes at its keyframes, interpolated over the windows that it saw."""
     # What it did not see counts as outside, or a doubted event would lose to any other place.
     evidence = np.full(len(curve), min([0.0, *(value for one in votes for value in one.values)]))
-    for window, samples, values in reversed(votes):
+    for window, samples, values, _ in reversed(votes):
         seen = np.arange(window.start, window.stop)
         evidence[seen] = np.interp(seen, samples, values)
     return curve + evidence

@@ -46,7 +46,7 @@ class Chat:
         self.template_keeps_order = probe.find(str(processor.image_token)) > probe.find("<before>")
         self.frame_token_ids = cache(self._frame_token_ids)
         self._encode = lru_cache(_KEPT_PROMPTS)(self._encode_prompt)
-        self._token_text = cache(self._decode_token)
+        self.token_text = cache(self._decode_token)
 
     @classmethod
     def load(
@@ -54,10 +54,7 @@ class Chat:
     ) -> "Chat":
         config, processor = checkpoint.load(AutoConfig), checkpoint.load(AutoProcessor)
         if not all(getattr(processor, name, None) for name in ("image_token", "chat_template")):
-            raise ModelError(
-                f"{checkpoint.name} is not a vision-language model with a chat template; "
-                "give --model one such as LLaVA-1.6 or SmolVLM2"
-            )
+            raise unsuitable(checkpoint)
         if on_vllm and config.model_type in _SMOLVLM_TYPES:
             side = None  # vLLM takes its frames at no size but the model's own
         with checkpoint.explaining_failure():
@@ -98,9 +95,9 @@ class Chat:
         """From each generated token's id, and the log-probabilities of the likeliest ids there."""
         tokens = [
             Token(
-                self._token_text(chosen),
+                self.token_text(chosen),
                 math.exp(logprobs[chosen]),
-                [(self._token_text(i), p) for i, lp in logprobs.items() if (p := math.exp(lp)) > 0],
+                [(self.token_text(i), p) for i, lp in logprobs.items() if (p := math.exp(lp)) > 0],
             )
             for chosen, logprobs in steps
         ]
@@ -134,6 +131,13 @@ class Chat:
         options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
         text = self.tokenizer.decode([*anchor, token_id], **options)
         return text.removeprefix(self.tokenizer.decode(anchor, **options))
+
+
+def unsuitable(checkpoint: Checkpoint) -> ModelError:
+    return ModelError(
+        f"{checkpoint.name} is not a vision-language model with a chat template; "
+        "give --model one such as LLaVA-1.6, Qwen3-VL or SmolVLM2"
+    )
 
 
 def frames_in(parts: Sequence[Part]) -> list[Frame]:

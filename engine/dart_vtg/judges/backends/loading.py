@@ -3,10 +3,14 @@
 from dataclasses import replace
 
 import torch
-from transformers import AutoConfig, AutoModelForImageTextToText
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForImageTextToText,
+)
 
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
-from dart_vtg.judges.backends.chat import Chat
+from dart_vtg.judges.backends.chat import Chat, unsuitable
 from dart_vtg.judges.backends.interface import Backend
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.backends.vllm_engine import VllmEngine
@@ -36,7 +40,9 @@ class BackendLoader:
             if not is_named or name == self._served.id:
                 name = self._served.root
         self.model = model = Checkpoint.find(name)
-        self.is_trusted = is_trusted(model.load(AutoConfig))
+        if type(config := model.load(AutoConfig)) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            raise unsuitable(model)
+        self.is_trusted = is_trusted(config)
         backend = loader.choice.backend
         self.setup = replace(
             loader.setup, model=model.name, model_revision=model.revision, backend=backend
@@ -58,7 +64,6 @@ class BackendLoader:
             return VllmServer(self._served, chat, frames, compute.clock)
         self._check_room(chat)
         if self._loader.choice.backend == "transformers":
-            device.cap_memory(settings.gpu_memory_fraction)
             return TransformersEngine.load(model, chat, device, compute)
         options = {
             "tensor_parallel_size": settings.tensor_parallel,

@@ -13,12 +13,13 @@ QUESTION = (
 GRAMMAR = """root ::= "[" (span ("," " "? span)*)? "]"
 span ::= "[" seconds "," " "? seconds "]"
 seconds ::= ("0" | [1-9] [0-9]{0,6}) ("." [0-9]{1,2})?"""
+NO_SPANS = "[]"
 _SPAN = re.compile(r"\[([\d.]+), ?([\d.]+)\]")
 
 
 def read_spans(text: str, window: Span) -> list[Span] | None:
     """The spans cut to the window: none for "not there", and None for an unusable answer."""
-    if text == "[]":
+    if text == NO_SPANS:
         return []
     low, high = window
     # Not parsed as JSON, so that an answer that ran out of tokens keeps its finished spans.

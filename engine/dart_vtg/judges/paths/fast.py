@@ -52,7 +52,8 @@ class FastPath:
             for time in (choices[time_label(seconds)] for seconds in scene.times_seconds)
         ]
         span = Span(choices[match[2]], choices[match[3]])
-        return Reading(span, inside, sureness(starts) * sureness(ends), absent)
+        sure, reach = sureness(starts) * sureness(ends), (float(starts[0]), float(ends[-1]))
+        return Reading(span, inside, sure, absent, reaches_ends=reach)
 
 
 def _choices(scene: Scene) -> dict[str, float]:

@@ -25,6 +25,8 @@ class Reading(NamedTuple):
     absent: float = 0  # the chance that the event is not there at all
     roles: list[Role] | None = None
     reasoning: str | None = None
+    # The chances that it runs from the window's start, and to its end. Roles do not say.
+    reaches_ends: tuple[float, float] | None = None
 
 
 class Path(Protocol):

@@ -7,6 +7,7 @@ from dart_vtg.errors import SettingsError
 from dart_vtg.judges.backends import loading
 from dart_vtg.models.loading import Loader
 from dart_vtg.models.presets import GIB, Hardware
+from tests.support import qwen3_vl
 from tests.support.llava_replica import config_and_processor
 
 L4_GIB = 22.5  # the smallest of the cards that are sold as 24 GB
@@ -40,3 +41,13 @@ def test_llava_fits_a_24_gb_card_and_is_refused_on_one_of_16(start):
 )
 def test_a_split_or_quantised_model_is_not_refused_for_its_whole_size(start, options):
     assert start(config_and_processor(), 16, **options)
+
+
+def test_timelens_fits_a_24_gb_card_with_room_for_its_longest_prompts(start):
+    config, processor = qwen3_vl.config_and_processor(qwen3_vl.REAL_4B)
+    share = start((config, processor), L4_GIB, preset="timelens")["gpu_memory_utilization"]
+    text, weight_bytes = config.text_config, 2 * 4.44e9
+    token_bytes = 2 * 2 * text.num_hidden_layers * text.num_key_value_heads * text.head_dim
+    assert share * L4_GIB * GIB - weight_bytes > 3 * 17408 * token_bytes
+    with pytest.raises(SettingsError, match=r"needs about 10\.7 GiB"):
+        start((config, processor), 12, preset="timelens")

@@ -9,9 +9,11 @@ from PIL import Image
 from qwen_vl_utils import process_vision_info, vision_process
 from transformers import AutoProcessor
 
-from dart_vtg import Settings
+from dart_vtg import Grounder, Settings
 from dart_vtg.errors import LimitError
 from dart_vtg.judges.backends.loading import BackendLoader
+from dart_vtg.judges.backends.messages import Answer, Token
+from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.native_video.reader import VideoReader
 from dart_vtg.models.loading import Loader
 from dart_vtg.query import Query
@@ -199,3 +201,28 @@ async def test_a_short_context_gets_fewer_frames_or_a_refusal(reference, decoder
     assert 512 < answer.prompt_tokens <= 1024 - request.max_tokens
     with pytest.raises(LimitError, match="context of 1024"):
         await ask(reference, decoders, *long_video, text="§" * 900, context=1024)
+
+
+@pytest.fixture(scope="module")
+def timelens(tiny_qwen3, unasked):
+    with Grounder(**unasked | {"model": tiny_qwen3}, preset="timelens", frame_side=64) as grounder:
+        yield grounder
+
+
+def test_the_preset_shows_video_and_the_papers_method_still_keyframes(timelens, clip):
+    options = {"transcripts": True, "max_answer_tokens": 64, "route": "fast"}
+    native = timelens.ground(clip, "a cat", **options)
+    assert f"<|video_pad|>{THEIR_PROMPT}" in native.transcript.prompt
+    assert native.transcript.answer.startswith("[")
+    assert native.keyframes
+    paper = timelens.ground(clip, "a cat", method="paper", **options)
+    assert paper.transcript.prompt.count("<|image_pad|>") == len(paper.keyframes)
+
+
+def test_each_of_the_models_spans_becomes_a_moment(timelens, tmp_path, monkeypatch):
+    text = "[[3, 8.0], [20.0, 24]]"
+    answer = Answer([Token(text, 1, [(text, 1)])], 0)
+    monkeypatch.setattr(TransformersEngine, "generate", lambda *_: asyncio.sleep(0, answer))
+    result = timelens.ground(write_numbered(tmp_path / "v.mp4", 30, fps=3), "bars", top_k=2)
+    spans = sorted(moment.span for moment in result.moments)
+    assert spans == [pytest.approx(span, abs=0.4) for span in [(3, 8), (20, 24)]]

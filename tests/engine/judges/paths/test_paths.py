@@ -39,12 +39,43 @@ def test_fast_grammar_allows_exactly_the_shown_times_in_order():
         assert allows(f"From {start} s to {end} s") == expected
 
 
-def test_fast_answer_gives_exact_times_and_its_numbers_probability():
-    reading = FAST.read(
-        answer(Token("From ", 0.1, []), Token("4", 0.5, []), ".0 s to 12.0 s"), SCENE
-    )
+def choice(chosen, **others):
+    """A token, and the probabilities of those that lost to it."""
+    own = 1 - sum(others.values())
+    return Token(chosen, own, [(chosen, own), *others.items()])
+
+
+def test_fast_answer_gives_exact_times_and_each_frames_chance_of_lying_inside():
+    start, end = choice("4", **{"2": 0.3, "0": 0.1}), choice("2", **{"0": 0.25})
+    reading = FAST.read(answer("From ", start, ".0 s to ", "1", end, ".0 s"), SCENE)
     assert reading.span == (4, 12.04)
-    assert reading.inside == [0.25, 0.75, 0.75]
+    assert reading.inside == pytest.approx([0.4, 1, 1])
+    assert reading.reaches_ends == pytest.approx((0.1, 0.75))
+
+
+def test_the_point_that_tells_one_second_from_twelve_counts():
+    scene = Scene([1.0, 5.0, 12.3], Span(0, 20))
+    reading = FAST.read(answer("From ", "1", choice(".", **{"2": 0.4}), "0 s to 20.0 s"), scene)
+    assert reading.inside == pytest.approx([0.6, 0.6, 1])
+
+
+def test_doubt_between_neighbours_leaves_a_model_sure_and_even_chances_do_not():
+    scene = Scene([float(second) for second in range(1, 9)], Span(0, 9))
+
+    def sureness(**others):
+        start = choice("3", **others)
+        return FAST.read(answer("From ", start, ".0 s to 9.0 s"), scene).sureness
+
+    assert sureness(**{"2": 0.3, "4": 0.3}) > 0.9
+    assert sureness(**dict.fromkeys("01245678", 1 / 9)) == pytest.approx(0, abs=1e-9)
+
+
+def test_not_there_is_an_answer_only_where_it_is_allowed():
+    scene = SCENE._replace(may_be_absent=True)
+    assert allowed_by(FAST.grammar(scene, 512))("Not there")
+    assert not allowed_by(FAST.grammar(SCENE, 512))("Not there")
+    reading = FAST.read(answer(choice(" Not", **{" From": 0.2}), " there"), scene)
+    assert (reading.span, reading.absent) == (None, pytest.approx(0.8))
 
 
 def test_fast_path_can_answer_for_the_shortest_video():
@@ -85,9 +116,9 @@ def test_incomplete_markup_still_gives_a_span(roles, expected):
 
 
 def test_markup_evidence_weighs_the_roles_that_the_model_nearly_chose():
-    choice = Token(" bef", 0.5, [(" bef", 0.5), (" start", 0.2), (" d", 0.1), (" ", 0.2)])
+    first = Token(" bef", 0.5, [(" bef", 0.5), (" start", 0.2), (" d", 0.1), (" ", 0.2)])
     reading = SLOW.read(
-        answer("Analysis: 1: end\n1:", choice, "ore\n2: ", "end", "\n3: ", "after"), SCENE
+        answer("Analysis: 1: end\n1:", first, "ore\n2: ", "end", "\n3: ", "after"), SCENE
     )
     assert reading.inside == pytest.approx([0.3 / 0.8, 1, 0])
     assert (reading.roles, reading.reasoning) == (["before", "end", "after"], "1: end")
