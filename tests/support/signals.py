@@ -60,6 +60,8 @@ def write_interlaced(path, codec):
     """One second of an upright bar that has moved on between each two fields."""
     with av.open(path, "w") as container:
         options = {"flags": "+ildct+ilme", "b": "4M"}
+        if codec == "mjpeg":  # as from a capture card: only the container tells of the fields
+            options = {"field_order": "tt", "qmax": "2", "color_range": "pc"}
         stream = container.add_stream(codec, 25, options)
         stream.width, stream.height = WIDTH, HEIGHT
         for number in range(25):

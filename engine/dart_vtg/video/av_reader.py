@@ -17,6 +17,7 @@ from dart_vtg.video.container import (
     TRUNCATION_SECONDS,
     check_frame_size,
     check_length,
+    has_fields,
     has_index,
     least_frames,
     open_video,
@@ -145,7 +146,7 @@ class AvReader:
             self._clock = Clock(container, stream)
             # The container's pixel shape overrules the codec's, until the codec's changes.
             first_aspect = stream.codec_context.sample_aspect_ratio or 1
-            self._display = Display(stream.sample_aspect_ratio)
+            self._display = Display(stream.sample_aspect_ratio, has_fields(stream))
             self._displays = {first_aspect: self._display}
             self._tick = float(stream.time_base or 1)
             self.stated_seconds = stated_seconds(container, stream)
@@ -215,7 +216,8 @@ class AvReader:
                 settle_matrix(frame)
                 if frame.key_frame:  # the decoder runs ahead of its frames
                     aspect = self._stream.codec_context.sample_aspect_ratio or Fraction(1)
-                    self._display = self._displays.setdefault(aspect, Display(aspect))
+                    display = Display(aspect, has_fields(self._stream))
+                    self._display = self._displays.setdefault(aspect, display)
                 yield frame
 
     def _packets(self, is_wanted: IsWanted | None) -> "Iterator[Packet | None]":

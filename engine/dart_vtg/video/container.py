@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -30,6 +30,7 @@ _ARCHIVE = re.compile(
 _PICTURE_FORMATS = {"alias_pix", "apng", "brender_pix", "fits", "gif", "ico", "iff", "msp", "txd"}
 _PICTURE_BRANDS = {"avif", "heic", "heix", "mif1", "crx "}
 _MOST_PICTURES_IN_A_PHOTO = 7  # with its previews, depth map and gain map
+_PROGRESSIVE = 1  # FFmpeg's higher field orders are all interlaced
 # A track that falls further than this short of its stated length has been cut off.
 TRUNCATION_SECONDS = 0.5
 
@@ -100,6 +101,12 @@ def least_frames(container: InputContainer) -> int:
 def has_index(container: InputContainer) -> bool:
     """True of MP4, MOV and Matroska, where a seek is exact and times are true."""
     return container.format.name.startswith(("mov", "matroska"))
+
+
+def has_fields(stream: VideoStream) -> bool:
+    """True where the track is marked as interlaced, and its codec does not mark each frame."""
+    codec: Any = stream.codec_context
+    return codec.name not in ("h264", "mpeg2video") and codec.field_order > _PROGRESSIVE
 
 
 def timestamps_may_jump(container: InputContainer) -> bool:

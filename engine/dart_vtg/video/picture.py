@@ -40,8 +40,8 @@ class Orientation(NamedTuple):
 class Display:
     """Applies rotation, mirroring and one pixel shape, and gives ordinary colours."""
 
-    def __init__(self, pixel_aspect: Fraction | None) -> None:
-        self.pixel_aspect = pixel_aspect or 1
+    def __init__(self, pixel_aspect: Fraction | None, has_fields: bool = False) -> None:
+        self.pixel_aspect, self._has_fields = pixel_aspect or 1, has_fields
         self._reformatter = VideoReformatter()
         self._orientation: Orientation | None = None
 
@@ -49,6 +49,9 @@ class Display:
         # Read once: a frame whose side data was read lingers until garbage collection.
         self._orientation = self._orientation or Orientation.of(frame)
         return self._orientation
+
+    def is_interlaced(self, frame: VideoFrame) -> bool:
+        return self._has_fields or bool(frame.interlaced_frame)
 
     def upright_size(self, frame: VideoFrame) -> tuple[int, int]:
         """The width and height on a screen, made even, as encoders need them."""
@@ -59,7 +62,7 @@ class Display:
         transposed, row_step, column_step = self.orientation(frame)
         aspect = frame.width * float(self.pixel_aspect) / frame.height
         width, height = _scaled(1 / aspect if transposed else aspect, size)
-        if frame.interlaced_frame:  # one field needs no neighbours, so a seek gives the same
+        if self.is_interlaced(frame):  # one field needs no neighbours, so a seek gives the same
             [frame] = filtered([frame], ("field", "top"))
         pixels = self.rgb(frame, *((height, width) if transposed else (width, height)))
         if transposed:

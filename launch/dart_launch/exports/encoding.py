@@ -95,8 +95,8 @@ def _picture_packets(
 
 
 def _kind(shown: Shown) -> tuple[Display, int, int, str, bool]:
-    frame = shown.frame
-    return shown.display, frame.width, frame.height, frame.format.name, frame.interlaced_frame
+    frame, display = shown.frame, shown.display
+    return display, frame.width, frame.height, frame.format.name, display.is_interlaced(frame)
 
 
 def _conformed(
@@ -105,7 +105,7 @@ def _conformed(
     """Frames of one kind: progressive, upright, in BT.709, and with bars if their shape differs."""
     first, reformatter = next(frames), VideoReformatter()
     frames = chain([first], frames)
-    if first.interlaced_frame:
+    if display.is_interlaced(first):
         frames = filtered(frames, ("bwdif", "mode=send_frame"))
     transposed, row_step, column_step = display.orientation(first)
     own_width, own_height = display.upright_size(first)

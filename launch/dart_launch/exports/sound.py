@@ -28,9 +28,17 @@ def sound_between(
 ) -> Iterator[av.AudioFrame]:
     """`start_seconds` is on the container's clock."""
     layout = sound.layout if len(sound.tracks) == 1 else "mono"
-    tracks = [_by_the_second(source, index, start_seconds, layout) for index in sound.tracks]
-    for position in range(0, total := round(seconds * SAMPLE_RATE), SAMPLE_RATE):
-        samples = np.concatenate([next(track)[:, : total - position] for track in tracks])
+    total = round(seconds * SAMPLE_RATE)
+
+    def read(indexes: tuple[int, ...]) -> Iterator[tuple[int, Samples]]:
+        tracks = [_by_the_second(source, index, start_seconds, layout) for index in indexes]
+        for position in range(0, total, SAMPLE_RATE):
+            yield position, np.concatenate([next(one)[:, : total - position] for one in tracks])
+
+    # A camera with nothing plugged into its first inputs records its own microphone on the next.
+    pairs = [sound.tracks[left : left + 2] for left in range(0, len(sound.tracks), 2)]
+    heard = (pair for pair in pairs if any(samples.any() for _, samples in read(pair)))
+    for position, samples in read(next(heard, pairs[0]) if len(pairs) > 1 else pairs[0]):
         frame = av.AudioFrame.from_ndarray(samples, "fltp", sound.layout)
         frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
         frame.pts = position

@@ -15,7 +15,7 @@ _ASIDE = Disposition.comment | Disposition.visual_impaired | Disposition.hearing
 
 
 class Sound(NamedTuple):
-    tracks: tuple[int, ...] = ()  # by stream index: none, one, or a left and a right
+    tracks: tuple[int, ...] = ()  # by stream index: none, one, or pairs of a left and a right
     layout: str = "stereo"
     is_lost: bool = False  # the video has sound, and none of it decodes
 
@@ -33,8 +33,9 @@ def choose_sound(source: Source) -> Sound:
             # Broadcast cameras give each channel a track, left before right.
             alike = [other.index for other in known if _kind(other) == _kind(track)]
             left = alike.index(track.index) // 2 * 2
-            pair = tuple(alike[left : left + 2])
-            return Sound(pair, "stereo" if len(pair) == 2 else "mono")
+            if pairs := alike[left : len(alike) // 2 * 2]:
+                return Sound(tuple(pairs))
+            return Sound((track.index,), "mono")
         return Sound(is_lost=bool(tracks))
 
 

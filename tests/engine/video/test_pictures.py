@@ -79,7 +79,9 @@ def test_decord_refuses_hdr_rather_than_show_it_dull(tmp_path):
         Scanned(path, decoder="decord")
 
 
-@pytest.mark.parametrize(("name", "codec"), [("v.mts", "libx264"), ("v.mpg", "mpeg2video")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("v.mts", "libx264"), ("v.mpg", "mpeg2video"), ("v.mov", "mjpeg")]
+)
 def test_interlaced_video_shows_no_combing(tmp_path, name, codec):
     scanned = Scanned(write_interlaced(tmp_path / name, codec))
     assert scanned.pictures[0].shape == (HEIGHT, WIDTH, 3)

@@ -131,7 +131,9 @@ def test_a_clip_has_ordinary_colours_and_says_so(tmp_path, colour, matrix, size,
         assert {codec.color_trc, codec.color_primaries, codec.colorspace} <= {1, 2}  # BT.709, none
 
 
-@pytest.mark.parametrize(("name", "codec"), [("v.mts", "libx264"), ("v.mpg", "mpeg2video")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("v.mts", "libx264"), ("v.mpg", "mpeg2video"), ("v.mov", "mjpeg")]
+)
 def test_a_clip_of_interlaced_video_has_no_combing(tmp_path, name, codec):
     [clip] = write_clips([found_in(write_interlaced(tmp_path / name, codec), (0.2, 0.8))], tmp_path)
     pictures = pictures_of(clip)
@@ -179,6 +181,7 @@ PCM = "pcm_s16le"
         ([("alac", "4.0", "eng", 0.1), ("aac", "stereo", "eng", 0.5)], [0.5, 0.5]),
         ([(PCM, "mono", "eng", 0), (PCM, "mono", "eng", 0.5)], [0, 0.5]),
         ([(PCM, "mono", "eng", amplitude) for amplitude in (0.2, 0.5, 0, 0)], [0.2, 0.5]),
+        ([(PCM, "mono", "eng", amplitude) for amplitude in (0, 0, 0.2, 0.5)], [0.2, 0.5]),
         ([(PCM, "mono", "eng", 0.2), (PCM, "mono", "fra", 0.5)], [0.2]),
         ([(PCM, "stereo", "eng", 0.2), (PCM, "stereo", "eng", 0.5)], [0.2, 0.2]),
     ],
