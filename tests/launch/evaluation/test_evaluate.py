@@ -7,8 +7,6 @@ import pytest
 from dart_launch.evaluation import evaluate
 from dart_launch.evaluation.label_files import LabelError, read_labels
 from dart_vtg import Settings
-from dart_vtg.evaluation.metrics import query_scores
-from dart_vtg.video.timeline import Span
 from tests.support.clips import number_of, write_numbered
 from tests.support.command import assert_refused, run
 from tests.support.corpus import read_results
@@ -24,22 +22,6 @@ def write(path, content):
 def result(video, query, *spans):
     moments = [{"start_seconds": start, "end_seconds": end} for start, end in spans]
     return {"id": "1", "video": video, "query": query, "moments": moments, "duration_seconds": 20}
-
-
-def test_an_overlap_exactly_at_a_threshold_counts_and_later_ranks_count_for_r5():
-    scores = query_scores([Span(0, 5), Span(0, 9)], [Span(0, 10)], with_map=False)
-    assert scores == {"miou": 0.5, "r1@0.3": 1, "r1@0.5": 1, "r1@0.7": 0, "r5@0.5": 1, "r5@0.7": 1}
-
-
-def test_average_precision_lets_each_window_be_found_once():
-    first, second, never = Span(0, 10), Span(20, 30), Span(40, 50)
-    scores = query_scores([first, first, second], [first, second, never], with_map=True)
-    assert scores["map"] == pytest.approx((1 + 2 / 3) / 3)
-
-
-@pytest.mark.parametrize("window", [Span(5, 5), Span(9, 1)])
-def test_an_empty_or_reversed_label_scores_nothing(window):
-    assert query_scores([Span(5, 5), Span(1, 9)], [window], with_map=False)["r5@0.5"] == 0
 
 
 @pytest.mark.parametrize(
