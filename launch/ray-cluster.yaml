@@ -44,7 +44,7 @@ setup_commands:
   - sudo apt-get update && sudo apt-get install --yes python3-dev python3-venv
   - python3 -m venv ~/venv
   - ~/venv/bin/pip install -c ~/dart-vtg/constraints.txt "$(ls ~/dart-vtg/dist/*.whl)[gpu,s3]" "ray[default]" boto3
-  - echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0' >> ~/.bashrc
+  - echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_worker_niceness=0' >> ~/.bashrc
 
 head_start_ray_commands:
   - ray stop

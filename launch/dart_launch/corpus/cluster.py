@@ -69,6 +69,7 @@ def private_ray(home: Path) -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_worker_niceness": "0",  # at Ray's 15, any busy program takes nearly all of a core
     }
     was_open = ray_constants.ENABLE_RAY_CLUSTER
     try:

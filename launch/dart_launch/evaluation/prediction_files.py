@@ -14,6 +14,8 @@ from dart_launch.tables.cells import seconds, text_of
 from dart_vtg.evaluation.scoring import Label, Prediction
 from dart_vtg.video.names import composed
 
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")  # word processors curl them
+
 
 class _Entry(NamedTuple):
     id: str
@@ -83,7 +85,7 @@ def _id(value: object) -> str:
 
 
 def _words(query: str) -> str:
-    return " ".join(composed(query).split())
+    return " ".join(composed(query).translate(_STRAIGHT_QUOTES).split())
 
 
 def _prediction(record: dict[str, Any]) -> Prediction:

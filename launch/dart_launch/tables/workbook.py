@@ -78,4 +78,6 @@ def _text(cell: Any) -> str:
         return f"{shown}:{seconds:06.3f}".rstrip("0").removesuffix(".")
     if isinstance(value, float):
         return f"{value:.15g}"
+    if isinstance(value, str):
+        return value.replace("_x000D_", "")  # Excel's escape for the CR of a pasted line break
     return "" if value is None else str(value).removesuffix(" 00:00:00" * cell.is_date)

@@ -77,6 +77,10 @@ def test_a_private_cluster_listens_on_loopback_and_needs_its_token():
     assert "AuthenticationError" in stranger.stderr
 
 
+def test_workers_run_at_the_users_own_priority():
+    assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
+
+
 def test_results_equal_grounds_in_the_manifests_order(job, videos, tiny, tmp_path):
     rows = [(video, query) for query in ("bars", "red", "bars") for video in videos[:3]]
     summary, results = job(rows, method="refined")

@@ -144,6 +144,13 @@ def test_an_id_is_paired_though_written_with_a_decimal_point(tmp_path):
     assert evaluate(labels, predictions=write(tmp_path / "p.jsonl", rows))["miou"] == 100
 
 
+def test_a_query_is_paired_though_an_editor_curled_its_quotes(tmp_path):
+    row = {"video": "a.mp4", "query": "a dog\u2019s ball", "start_seconds": 1, "end_seconds": 2}
+    labels = write(tmp_path / "labels.jsonl", [row])
+    predictions = write(tmp_path / "found.jsonl", [result("a.mp4", "a dog's ball", (1, 2))])
+    assert evaluate(labels, predictions=predictions)["miou"] == 100
+
+
 def test_labels_that_nothing_can_match_are_named(tmp_path):
     labels = write(tmp_path / "l.txt", "a 9 1##w\na -1 -1##x\na 3000 4000##y\na 0 25##z")
     predictions = write(tmp_path / "p.jsonl", [result("a", query, (0, 5)) for query in "wxyz"])

@@ -126,7 +126,7 @@ def test_a_workbook_reads_as_its_sheet_shows(tmp_path):
     for row in [["Title"], [], ["ID", "Video", "Query", "at"]]:
         sheet.append(row)
     for number, value in enumerate(times, 7):
-        sheet.append([number, "a.mp4", "NA", value])
+        sheet.append([number, "a.mp4", "NA_x000D_\n", value])  # as Excel stores a pasted CR
     sheet["D7"].number_format = "h:mm"  # as Excel formats a typed 1:23
     book.save(path)
     rows = list(read_manifest(str(path), "m"))
