@@ -29,7 +29,7 @@ class Belief(NamedTuple):
     spread_seconds: float = 0
 
 
-BELIEF: ContextVar[Belief] = ContextVar("belief")
+BELIEF = ContextVar("belief", default=Belief(None))  # noqa: B039 (immutable)
 
 
 def random(truth, duration, chance):

@@ -10,9 +10,10 @@ from dart_vtg.judges.native_video.spans import QUESTION
 
 # What the real template does with one turn of a user's.
 TEMPLATE = (
-    "<|im_start|>user\n{% for part in messages[0].content %}{% if part.type == 'text' %}"
-    "{{ part.text }}{% else %}<|vision_start|><|{{ part.type }}_pad|><|vision_end|>{% endif %}"
-    "{% endfor %}<|im_end|>\n<|im_start|>assistant\n"
+    "{% for message in messages %}<|im_start|>user\n{% for part in message.content %}"
+    "{% if part.type == 'text' %}{{ part.text }}"
+    "{% else %}<|vision_start|><|{{ part.type }}_pad|><|vision_end|>{% endif %}"
+    "{% endfor %}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 )
 _MARKS = ["im_start", "im_end", "vision_start", "vision_end", "image_pad", "video_pad"]
 _SIZES = ["hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"]
@@ -66,9 +67,10 @@ def config_and_processor(sizes=TINY):
         vision_end_token_id=ids["vision_end"],
         tie_word_embeddings=True,
     )
-    images = hf.Qwen2VLImageProcessor(
-        patch_size=16, size={"shortest_edge": 256**2, "longest_edge": 4096**2}
-    )
+    # vLLM normalises video by these too.
+    norm = dict.fromkeys(["image_mean", "image_std"], (0.5, 0.5, 0.5))
+    size = {"shortest_edge": 256**2, "longest_edge": 4096**2}
+    images = hf.Qwen2VLImageProcessor(patch_size=16, size=size, **norm)
     videos = hf.Qwen3VLVideoProcessor(size={"shortest_edge": 4096, "longest_edge": 25165824})
     return config, hf.Qwen3VLProcessor(images, tokenizer, videos, chat_template=TEMPLATE)
 

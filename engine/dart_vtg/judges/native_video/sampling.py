@@ -36,9 +36,10 @@ class Sampling(NamedTuple):
 def sample_window(timeline: Timeline, window: range, most_pairs: int) -> Sampling:
     """Whole pairs of frames, at the times that they would have were the whole video sampled."""
     start, end = timeline.span(window)
-    fps = min(_FPS, timeline.fps, 2 * most_pairs / (end - start))
-    first = 2 * round(start * fps / 2)
-    pairs = min(max(math.ceil((math.floor(end * fps) - first) / 2), 1), most_pairs)
+    fps = min(_FPS, timeline.fps, round(2 * most_pairs / (end - start), 9))
+    # Within half a frame of the window, or its outermost picture would be shown more than once.
+    first = 2 * math.ceil((start * fps - 0.5) / 2)
+    pairs = min(max(math.floor((end * fps + 0.5 - first + 1) / 2), 1), most_pairs)
     times = (first + np.arange(2 * pairs)) / fps
     # Of two samples that are equally near, the later shows what was on screen at that time.
     nearest = np.searchsorted(timeline.times_seconds, times - 0.499 / timeline.fps)

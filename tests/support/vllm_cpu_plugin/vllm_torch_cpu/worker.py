@@ -56,6 +56,17 @@ def prepare_pos_seq_lens_cpu(requests, query_starts, done, pos, seq_lens):
 
 
 @replaces_op
+def prepare_mrope_positions_cpu(pos, prefill_pos, delta, requests, query_starts, prefill_len, done):
+    axes = len(pos)
+    for _, request, start, stop in spans(requests, query_starts):
+        own = torch.arange(stop - start) + done[request]
+        if done[request] < prefill_len[request]:
+            pos[:, start:stop] = prefill_pos[axes * request : axes * (request + 1), own]
+        else:
+            pos[:, start:stop] = own + delta[request]
+
+
+@replaces_op
 def combine_sampled_and_draft_tokens_cpu(
     ids, requests, last, query_starts, seq_lens, prefill_len, draft, cu, n, n_new
 ):
