@@ -94,7 +94,9 @@ class Pipeline:
         samples = [int(abs(track.timeline.times_seconds - time).argmin()) for time in times]
         frames = await self._thumbnails.get(video, list(map(track.frame_id, samples)))
         pictures = {sample: frame.pixels for sample, frame in zip(samples, frames, strict=True)}
-        return await asyncio.to_thread(illustration, points, track.timeline, pictures)
+        return await asyncio.to_thread(
+            illustration, points, track.timeline, pictures, video.origin_seconds
+        )
 
     async def _score(self, track: Track, query: Query, ranker: Ranker) -> tuple[Match, Proposal]:
         async def curve_of(text: str) -> Curve:

@@ -23,6 +23,7 @@ class Illustration(BaseModel):
     times_seconds: list[float]
     similarity: list[float]
     thumbnails: list[Thumbnail]
+    origin_seconds: float = Field(0, description="The file's own timestamp at the result's time 0.")
 
 
 def outline(curve: Curve) -> Curve:
@@ -30,7 +31,9 @@ def outline(curve: Curve) -> Curve:
     return np.maximum.reduceat(curve, _point_starts(len(curve)))
 
 
-def illustration(points: Curve, timeline: Timeline, pictures: dict[int, Pixels]) -> Illustration:
+def illustration(
+    points: Curve, timeline: Timeline, pictures: dict[int, Pixels], origin_seconds: float
+) -> Illustration:
     return Illustration(
         times_seconds=timeline.times_seconds[_point_starts(len(timeline))].round(3).tolist(),
         similarity=points.round(4).tolist(),
@@ -38,6 +41,7 @@ def illustration(points: Curve, timeline: Timeline, pictures: dict[int, Pixels])
             Thumbnail(time_seconds=round(timeline.times_seconds[sample], 3), url=data_url(pixels))
             for sample, pixels in sorted(pictures.items())
         ],
+        origin_seconds=round(origin_seconds, 3),
     )
 
 

@@ -61,6 +61,8 @@ class AvReader:
                 )
             self.edition = edition(self._container, self._stream, frames[0])
             self.picture_size = self._display.upright_size(frames[0])
+            self._clock.advance(self._clock.stamp(frames[0]), 0)
+            self.origin_seconds = self._clock.origin_seconds
 
     def play(
         self, start_seconds: float, is_wanted: IsWanted | None = None

@@ -50,6 +50,7 @@ class Video(NamedTuple):
     size_bytes: int
     stated_seconds: float | None  # what the header claims
     picture_size: tuple[int, int]  # the width and height of its first frame, on a screen
+    origin_seconds: float  # the container's time at the start of playback
 
 
 class FrameId(NamedTuple):

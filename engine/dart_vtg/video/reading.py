@@ -38,9 +38,8 @@ def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
         while block := file.read(2**22):
             digest.update(block)
             on_progress()
-        return Video(
-            source, digest.hexdigest(), file.tell(), reader.stated_seconds, reader.picture_size
-        )
+        facts = reader.stated_seconds, reader.picture_size, reader.origin_seconds
+        return Video(source, digest.hexdigest(), file.tell(), *facts)
 
 
 def scan(

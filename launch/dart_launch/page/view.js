@@ -29,7 +29,9 @@ function setPlayable(isPlayable) {
 }
 
 // Results count from the start of playback, which in some files is not the player's zero.
-const origin = () => (player.seekable.length ? player.seekable.start(0) : 0);
+// Some browsers keep the file's own timestamps, and then their duration includes the first one.
+let playing = { origin: 0, duration: 0 };
+const origin = () => (player.duration > playing.duration + playing.origin / 2 ? playing.origin : 0);
 
 function play(start, end) {
   if (player.hidden) return;
@@ -134,5 +136,11 @@ function card(result, drawn) {
 }
 
 function showResults({ data, illustrations }) {
-  byId("results").replaceChildren(...data.map((result, i) => card(result, illustrations[i])));
+  const cards = data.map((result, i) => {
+    const times = { origin: illustrations[i]?.origin_seconds ?? 0, duration: result.duration_seconds };
+    const node = card(result, illustrations[i]);
+    node.addEventListener("click", () => (playing = times), true);
+    return node;
+  });
+  byId("results").replaceChildren(...cards);
 }

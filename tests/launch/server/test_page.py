@@ -43,7 +43,7 @@ def ask(page, server, video, text):
     page.keyboard.press("Enter")
 
 
-def assert_plays_its_moment(page):
+def assert_plays_its_moment(page, origin_seconds=0):
     moment = page.locator(".moment").last
     minutes, seconds = moment.inner_text().split()[1].split(":")
     page.evaluate(
@@ -52,7 +52,7 @@ def assert_plays_its_moment(page):
     moment.press("Enter")
     expect(page.locator(".playhead").first).to_have_attribute("style", re.compile("left"))
     assert page.evaluate("window.playedFrom") == pytest.approx(
-        60 * int(minutes) + float(seconds), abs=0.3
+        origin_seconds + 60 * int(minutes) + float(seconds), abs=0.3
     )
 
 
@@ -91,6 +91,13 @@ def test_a_report_is_the_same_view_in_one_file(page, tiny, clip, tmp_path):
     page.goto(report.as_uri())
     expect(page.locator("h2")).to_have_text([HOSTILE])
     assert_plays_its_moment(page)
+
+
+def test_the_second_file_of_a_split_recording_plays_its_moment(page, tiny, tmp_path):
+    video, report = write_numbered(tmp_path / "v.mkv", first_tick=16 * 25), tmp_path / "report.html"
+    assert run("ground", video, "a cat", "--report", report, **tiny).returncode == 0
+    page.goto(report.as_uri())
+    assert_plays_its_moment(page, origin_seconds=16)  # Chromium keeps the file's timestamps
 
 
 def test_each_card_of_a_search_report_plays_its_own_video(page, tiny, clip, tmp_path):
