@@ -32,8 +32,8 @@ class InstantEncoder:
     signature, max_query_tokens = "instant", 64
     _features = torch.nn.functional.normalize(torch.randn(256, 768), dim=1)
 
-    def embed_frames(self, frames):
-        return self._features[: len(frames), None]
+    def embed_runs(self, runs):
+        return self._features[: sum(map(len, runs)), None]
 
     def embed_queries(self, queries):
         return [QueryFeature(self._features[len(query) % 256], False) for query in queries]

@@ -50,7 +50,7 @@ def tiny(tiny_llava, tiny_clip):
         "route": "adaptive",  # or a model this small is not consulted
         "found_threshold": -1,
         "min_level_drop": 1e-4,  # their curves are nearly flat
-        "level_drop_share": 0,
+        "max_level_drop": 1e-3,
     }
 
 

@@ -17,7 +17,7 @@ from dart_vtg.judges.backends.chat import Chat
 from dart_vtg.judges.backends.messages import Request
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.keyframes.analyser import Analyser, WindowQuery
-from dart_vtg.models.encoder import Encoder
+from dart_vtg.models.encoder import ImageEncoder
 from dart_vtg.models.prompts import Prompts
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.video.messages import Frame
@@ -66,7 +66,7 @@ def encoders(scale, device):
     )
     clip_images = hf.CLIPImageProcessor(size={"shortest_edge": side}, crop_size=side)
     return [
-        Encoder(build(hf.AutoModel, config, device), images, small_tokenizer(), device, "")
+        ImageEncoder(build(hf.AutoModel, config, device), images, small_tokenizer(), device, "")
         for config, images in [(siglip, hf.SiglipImageProcessor()), (clip, clip_images)]
     ]
 
@@ -85,7 +85,7 @@ class Contender:
 
     def requests(self, video, shares_frames):
         """A video's queries, half of them slow."""
-        features = self._encoder.embed_frames(self._scanned)[:, 0]
+        features = self._encoder.embed_runs([self._scanned])[:, 0]
         texts = [f"event {n} of {video}" for n in range(QUERIES_PER_VIDEO)]
         window = range(self._scale.frames)
         queries = self._encoder.embed_queries(texts)

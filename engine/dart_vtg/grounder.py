@@ -5,6 +5,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
@@ -14,6 +15,7 @@ from dart_vtg.errors import (
     DecoderError,
     EngineError,
     GroundingError,
+    SettingsError,
     VideoError,
 )
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
@@ -132,6 +134,8 @@ class AsyncGrounder:
             top_k: The most moments to return.
             method: `refined`, `paper` or `similarity`.
             options: Other `Settings` for this call alone, of those that need no other models.
+                `every` returns all occurrences and only those. `min_score` is the least score
+                that counts as found. `from_seconds` and `to_seconds` limit where to look.
 
         Raises:
             GroundingError: The video or the query cannot be used. The message says why.
@@ -223,6 +227,8 @@ class AsyncGrounder:
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
         check_query(query, settings)
+        if settings.from_seconds or settings.to_seconds:
+            raise SettingsError("--from and --to are times in one video; use ground or batch")
 
         async def search() -> list[Grounding]:
             listing, indexed = await self._open(folder)
@@ -246,7 +252,7 @@ class AsyncGrounder:
         )
 
         async def draw() -> Illustration:
-            known, pipeline = await self._identify(query.video), await self._pipeline.get()
+            known, pipeline = await self._part(query), await self._pipeline.get()
             caches = [folder.index.features for folder in self._folders.values()]
             track = await pipeline.evidence.index(known, caches)
             return await pipeline.illustrate(known, track, query, result)
@@ -292,7 +298,7 @@ class AsyncGrounder:
 
     async def _answer(self, query: Query) -> Grounding:
         check_query(query.text, self.settings)
-        video = await self._identify(query.video)
+        video = await self._part(query)
         check_length(query, video.stated_seconds)
         pipeline = await self._pipeline.get()
         return await pipeline.ground(video, await pipeline.evidence.index(video), query)
@@ -308,6 +314,11 @@ class AsyncGrounder:
         if home not in self._folders or not home.exists():
             self._folders[home] = IndexedFolder(Index(home), pipeline, self._identify, observer)
         return listing, self._folders[home]
+
+    async def _part(self, query: Query) -> Video:
+        """The query's video, limited to its time range."""
+        video, (start, end) = await self._identify(query.video), query.settings.time_range
+        return video._replace(source=replace(video.source, from_seconds=start, to_seconds=end))
 
     async def _identify(self, video: VideoFile) -> Video:
         if not video.path:

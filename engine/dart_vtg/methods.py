@@ -11,8 +11,7 @@ class Method:
     name: MethodName
     version: int  # rises when its answers change, so that a bulk job never mixes two versions
     min_change: float  # frames that change less are not embedded
-    refines_curve: bool  # with a second wording and each frame's best region
-    span_rule: Literal["posterior", "max-sum"]
+    refines_curve: bool  # with a second wording, each frame's best region, cuts and movement
     reads_order: bool
     # The language model's answer is further evidence, or the answer itself, or never asked for.
     model_role: Literal["evidence", "answer"] | None
@@ -25,28 +24,25 @@ class Method:
 METHODS: dict[MethodName, Method] = {
     "refined": Method(
         "refined",
-        version=1,
+        version=2,
         min_change=0.13,
         refines_curve=True,
-        span_rule="posterior",
         reads_order=True,
         model_role="evidence",
     ),
     "paper": Method(
         "paper",
-        version=1,
+        version=2,
         min_change=0.0,
         refines_curve=False,
-        span_rule="max-sum",
         reads_order=False,
         model_role="answer",
     ),
     "similarity": Method(
         "similarity",
-        version=1,
+        version=2,
         min_change=0.13,
         refines_curve=False,
-        span_rule="max-sum",
         reads_order=False,
         model_role=None,
     ),

@@ -1,17 +1,20 @@
 """One query, from top to bottom: score, propose, judge, select."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Coroutine, Hashable
+from typing import Any
 
+import numpy as np
 from cachetools import LRUCache
 
 from dart_vtg.display.illustration import Illustration, illustration, outline
 from dart_vtg.display.thumbnails import THUMBNAIL_SIZE
-from dart_vtg.evidence.interface import Evidence, Match
+from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE, Evidence, Match
 from dart_vtg.evidence.track import Track
 from dart_vtg.judges.interface import Judge, Verdict
-from dart_vtg.judges.keyframes.planner import Planner
-from dart_vtg.moments.order.alignment import Proposal
+from dart_vtg.judges.keyframes.planner import Candidate, Planner
+from dart_vtg.moments.intent import Intent, intent_of, without
+from dart_vtg.moments.order.alignment import Aligner, Proposal
 from dart_vtg.moments.order.ordering import ordered
 from dart_vtg.moments.ranking import Ranker
 from dart_vtg.moments.votes import joined
@@ -19,6 +22,7 @@ from dart_vtg.query import Query, check_length
 from dart_vtg.results import Grounding, Usage
 from dart_vtg.runtime.concurrency import map_all
 from dart_vtg.runtime.stage_clock import StageClock
+from dart_vtg.settings import Settings
 from dart_vtg.video.frame_store import FrameStore
 from dart_vtg.video.messages import Decoders, Video
 from dart_vtg.video.names import printable
@@ -43,44 +47,43 @@ class Pipeline:
 
     async def ground(self, video: Video, track: Track, query: Query) -> Grounding:
         check_length(query, track.timeline.duration_seconds)
-        settings, model_role = query.settings, query.settings.chosen_method.model_role
-        ranker = Ranker(settings, track)
-        match, proposal = await self._score(track, query, ranker)
-        candidates = await map_all(
-            ranker.windows(proposal) if model_role else [],
-            lambda window: self._planner.plan(track, query, match, window, proposal.is_ordered),
-        )
-        verdicts = list(map(Verdict, candidates))
-        if await self._judge.is_needed(settings):
-            verdicts = await map_all(
-                candidates, lambda candidate: self._judge.judge(video, track, query, candidate)
-            )
+        settings, intent = query.settings, intent_of(query.text)
+        match = await self.evidence.score(track, intent.event, settings)
+        ranker = Ranker(settings, track, intent, match)
+        proposal = await self._propose(track, settings, intent, match, ranker)
+        verdicts = await self._verdicts(video, track, query, match, proposal, ranker)
 
         answered = [verdict for verdict in verdicts if verdict.votes]
-        if model_role == "answer" and answered:
-            moments, found = ranker.moments(proposal, answered[0].span), bool(answered[0].span)
-        else:
-            votes = [verdict.votes for verdict in verdicts if verdict.votes]
-            proposal = proposal._replace(curve=joined(proposal.curve, votes))
-            moments, found = ranker.moments(proposal), ranker.is_found(proposal)
+        votes, answer = [verdict.votes for verdict in answered if verdict.votes], None
+        if settings.chosen_method.model_role == "answer" and answered:
+            votes, answer = [], answered[0].span
+            if not answer:  # the model says that it is not there
+                proposal = proposal._replace(allowed=np.zeros(len(match.curve), bool), first=None)
+        moments = ranker.moments(proposal, votes, answer)
 
         # Tokens and warnings are those of all windows; the rest is of the best moment's.
-        spans = (track.timeline.span(verdict.candidate.window) for verdict in verdicts)
-        holding = [v for v, span in zip(verdicts, spans, strict=True) if span.iou(moments[0].span)]
-        warnings = [*track.entry.warnings, *match.warnings]
+        holding = [
+            verdict
+            for verdict in verdicts
+            if moments and track.timeline.span(verdict.candidate.window).iou(moments[0].span)
+        ]
+        warnings = [*track.entry.warnings, *intent.warnings, *match.warnings]
         warnings += [warning for verdict in verdicts for warning in verdict.warnings]
         result = Grounding(
             id=query.id,
             video=printable(query.video.name),
             query=query.text,
             duration_seconds=round(track.timeline.duration_seconds, 3),
-            found=found,
+            found=bool(moments) and moments[0].score >= settings.min_score,
             moments=moments,
+            min_score=settings.min_score,
             warnings=list(dict.fromkeys(warnings)),
             usage=sum((verdict.usage for verdict in verdicts), Usage()),
             **((holding or verdicts)[0].result_fields if verdicts else {}),
         )
-        self._curves[_curve_key(video, result)] = outline(proposal.curve)
+        # Drawn in the encoder's cosines, with all that was added to them.
+        added = (joined(proposal.curve, votes) - ranker.smoothed(match.curve)) / LOG_ODDS_PER_COSINE
+        self._curves[_curve_key(video, result)] = outline(ranker.smoothed(match.similarity) + added)
         return result
 
     async def illustrate(
@@ -98,16 +101,52 @@ class Pipeline:
             illustration, points, track.timeline, pictures, video.origin_seconds
         )
 
-    async def _score(self, track: Track, query: Query, ranker: Ranker) -> tuple[Match, Proposal]:
+    async def _propose(
+        self, track: Track, settings: Settings, intent: Intent, match: Match, ranker: Ranker
+    ) -> Proposal:
         async def curve_of(text: str) -> Curve:
-            return ranker.smoothed((await self.evidence.score(track, text, query.settings)).curve)
+            return ranker.refined((await self.evidence.score(track, text, settings)).curve)
 
-        match = await self.evidence.score(track, query.text, query.settings)
-        whole = ranker.smoothed(match.curve)
-        if aligner := ranker.aligner:
-            return match, await ordered(query.text, whole, aligner, curve_of)
-        return match, Proposal(whole)
+        whole = ranker.refined(match.curve)
+        if intent.unwanted:
+            unwanted = await self.evidence.score(track, intent.unwanted, settings)
+            return Proposal(without(whole, ranker.smoothed(unwanted.curve)))
+        if settings.chosen_method.reads_order and settings.read_order:
+            aligner = Aligner(ranker.occurrences, settings.sample_fps)
+            return await ordered(intent.event, whole, aligner, curve_of)
+        return Proposal(whole)
+
+    async def _verdicts(
+        self,
+        video: Video,
+        track: Track,
+        query: Query,
+        match: Match,
+        proposal: Proposal,
+        ranker: Ranker,
+    ) -> list[Verdict]:
+        def plan(window: range) -> Coroutine[Any, Any, Candidate]:
+            return self._planner.plan(track, query, match, window, proposal.is_ordered)
+
+        async def judge(window: range) -> Verdict:
+            return await self._judge.judge(video, track, query, await plan(window))
+
+        if not (role := query.settings.chosen_method.model_role):
+            return []
+        windows = ranker.windows(proposal)
+        # Votes choose the one best moment, and `every` has none.
+        if (role == "answer" or not query.settings.every) and await self._judge.is_needed(
+            query.settings
+        ):
+            return await map_all(windows, judge)
+        return [Verdict(await plan(windows[0]))]
 
 
 def _curve_key(video: Video, result: Grounding) -> Hashable:
-    return video.digest, result.query, *((*one.span, one.score) for one in result.moments)
+    return (
+        video.digest,
+        video.source.from_seconds,
+        video.source.to_seconds,
+        result.query,
+        *((*one.span, one.score) for one in result.moments),
+    )

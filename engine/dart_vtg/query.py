@@ -50,9 +50,10 @@ def check_query(query: object, settings: Settings) -> None:
 
 def check_length(query: Query, seconds: float | None) -> None:
     settings = query.settings
-    if settings.chosen_method.takes_whole_video and (seconds or 0) > settings.max_paper_seconds:
+    seconds = min(seconds or 0, settings.time_range[1]) - settings.from_seconds
+    if settings.chosen_method.takes_whole_video and seconds > settings.max_paper_seconds:
         raise LimitError(
             f"{query.video.name} lasts {seconds:,.0f} s, past the limit of "
             f"{settings.max_paper_seconds:,g} s for --method paper, which takes a video whole; "
-            "use --method refined or raise --max-paper-seconds"
+            "use --method refined or --from and --to, or raise --max-paper-seconds"
         )

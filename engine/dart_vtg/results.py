@@ -9,6 +9,8 @@ from dart_vtg.errors import GroundingError
 from dart_vtg.video.names import printable
 from dart_vtg.video.timeline import Span
 
+SURE_SCORE = 0.6
+
 
 class Route(StrEnum):
     FAST = "fast"
@@ -26,11 +28,11 @@ class Role(StrEnum):
 class Moment(BaseModel):
     start_seconds: float
     end_seconds: float
-    score: float = Field(description="From 0 to 1. It ranks moments; it is not a probability.")
+    score: float = Field(description="An estimate of the chance that the event happens here.")
 
     @property
     def is_unsure(self) -> bool:
-        return self.score < 0.6
+        return self.score < SURE_SCORE
 
     @property
     def span(self) -> Span:
@@ -75,8 +77,9 @@ class Grounding(BaseModel):
     duration_seconds: float | None = None
     found: bool = False
     moments: list[Moment] = Field(
-        default=[], description="Best first; only guesses unless `found`."
+        default=[], description="Best first. One that scores under `min_score` is only a guess."
     )
+    min_score: float = 0
     route: Route | None = None
     spectral_entropy: float | None = None
     keyframes: list[Keyframe] = []
@@ -87,10 +90,18 @@ class Grounding(BaseModel):
     transcript: Transcript | None = None
     format_version: int = 1
 
+    @property
+    def found_moments(self) -> list[Moment]:
+        """`moments` without the guesses."""
+        return [one for one in self.moments if self.found and one.score >= self.min_score]
+
     def _repr_html_(self) -> str:
         from dart_vtg.display.notebook import as_html
 
-        moments = [(one.span, f"score {one.score:.2f}") for one in self.moments if self.found]
+        moments = [
+            (one.span, f"score {one.score:.2f}{', unsure' * one.is_unsure}")
+            for one in self.found_moments
+        ]
         notes = [self.error.message] if self.error else [] if moments else ["Not found"]
         notes += [f"Warning: {warning}" for warning in self.warnings]
         return as_html(self.query, self.video, self.duration_seconds or 1, moments, notes)

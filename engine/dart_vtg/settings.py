@@ -1,16 +1,19 @@
 """Every engine option, declared once for the library, the command line, files and variables."""
 
 import difflib
+import logging
+import math
 import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, cast
 
 from platformdirs import user_cache_path
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ByteSize,
     ConfigDict,
     Field,
@@ -24,24 +27,41 @@ from pydantic import (
 from dart_kernels import KernelSettings
 from dart_vtg.errors import SettingsError
 from dart_vtg.methods import METHODS, Method, MethodName
+from dart_vtg.video.times import parse_seconds
 
 _Entry: TypeAlias = tuple[str, str, Any]  # name, where it was given, value
+_Time: TypeAlias = Annotated[
+    float, BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, str) else value)
+]
 
 _VARIABLE_PREFIX = "DART_VTG_"
 API_KEY_VARIABLE = "DART_VTG_API_KEY"  # the server's own, which is no engine option
+DEFAULT_MIN_SCORE = 0.3
 _KERNEL = KernelSettings()
 _VIDEOS_PER_DECODER = 4
 _MANY_MOMENTS = 10
+_SHORT_FLAGS = {"from_seconds": "--from", "to_seconds": "--to"}
 
 
 def _option(default: Any, group: str, description: str, **bounds: Any) -> Any:
     return Field(default, description=description, json_schema_extra={"group": group}, **bounds)
 
 
+_RETIRED = _option(None, "Retired", "Has no effect.")
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     # fmt: off
+    top_k: int = _option(
+        1, "Moments", "How many ranked moments to return; 10 in search and evaluate.", ge=1, le=100)
+    every: bool = _option(False, "Moments", "All occurrences and only those, in place of --top-k.")
+    min_score: float = _option(
+        DEFAULT_MIN_SCORE, "Moments", "The least score that counts as found.", ge=0, le=1)
+    from_seconds: _Time = _option(0, "Moments", "Look only from here: seconds or H:MM:SS.", ge=0)
+    to_seconds: _Time | None = _option(None, "Moments", "Look only up to here.", gt=0)
+
     preset: Literal["llava", "small", "paper", "timelens"] | None = _option(
         None, "Models", "Default: llava with vLLM and a 24 GB GPU, otherwise small.")
     method: MethodName | None = _option(
@@ -50,8 +70,6 @@ class Settings(BaseModel):
         None, "Models", "The language model: a Hugging Face name or a folder.", min_length=1)
     encoder: str | None = _option(
         None, "Models", "The dual encoder: a Hugging Face name or a folder.", min_length=1)
-    top_k: int = _option(
-        1, "Models", "How many ranked moments to return; 10 in search and evaluate.", ge=1, le=100)
 
     backend: Literal["vllm", "transformers", "openai"] | None = _option(
         None, "Engine", "Default: openai with --base-url, vllm on a GPU, otherwise transformers.")
@@ -132,27 +150,34 @@ class Settings(BaseModel):
     smoothing_seconds: float = _option(1, "Answers", "Of the similarity curve.", ge=0, le=600)
     cut_similarity: float = _option(
         0.75, "Answers", "Neighbours less alike than this are a cut.", ge=-1, le=1)
-    level_deviations: float = _option(0.3, "Answers", "A span's level, in sd above the mean.")
+    level_share: float = _option(
+        0.65, "Answers", "The best span's level: this far from the peak to the floor.", ge=0, le=1)
     min_level_drop: float = _option(0.01, "Answers", "Its least distance below the peak.", gt=0)
-    max_level_drop: float = _option(0.04, "Answers", "Its greatest distance below the peak.", gt=0)
-    level_drop_share: float = _option(
-        0.1, "Answers", "In refined, its least distance as a share of the peak.", ge=0, le=1)
-    found_threshold: float = _option(
-        0.06, "Answers", "The least peak that counts as found.", ge=-1, le=1)
-    found_margin: float = _option(0.012, "Answers", "What refined adds to that.", ge=-1, le=1)
+    max_level_drop: float = _option(0.03, "Answers", "Its greatest distance below the peak.", gt=0)
     region_weight: float = _option(
         0.5, "Answers", "In refined, the share of a frame's best region.", ge=0, le=1)
-    span_temperature: float = _option(
-        0.008, "Answers", "In refined, higher hedges more among spans.", ge=1e-6, le=1)
-    edge_bonus: float = _option(
-        4, "Answers", "In refined, the log odds for an edge at a cut.", ge=0, le=100)
     read_order: bool = _option(True, "Answers", "In refined, follow an order that a query states.")
+    score_scale: float = _option(1, "Answers", "Multiplies a score's log odds; see fit.", gt=0)
+    score_shift: float = _option(0, "Answers", "Is then added to them.")
+    found_threshold: float | None = _option(
+        None, "Answers", "The cosine that is just found, in place of a calibration.", ge=-1, le=1)
+
+    # Files that `fit` wrote in release 0.2 hold these, and must still open.
+    level_deviations: float | None = _RETIRED
+    level_drop_share: float | None = _RETIRED
+    found_margin: float | None = _RETIRED
+    span_temperature: float | None = _RETIRED
+    edge_bonus: float | None = _RETIRED
     # fmt: on
 
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None = None, **options: Any) -> Self:
         """`options` override `DART_VTG_*` variables, which override the TOML file `config`."""
-        return cls._from(_from_file(config) + _from_variables(os.environ) + _from_options(options))
+        entries = _from_file(config) + _from_variables(os.environ) + _from_options(options)
+        for name, origin, value in entries:
+            if value is not None and name in cls.model_fields and group_of(name) == "Retired":
+                logging.getLogger(__name__).warning("%s no longer has any effect", origin)
+        return cls._from(entries)
 
     @classmethod
     def resolve(cls, settings: Self | None, **options: Any) -> Self:
@@ -174,9 +199,8 @@ class Settings(BaseModel):
         """Like `changed`, for the options that need no other models and no other features."""
         changed = self.changed(**options)
         for name in options:
-            group = Settings.model_fields[name].json_schema_extra
-            is_free = group in ({"group": "Keyframes"}, {"group": "Answers"})
-            if options[name] is not None and not (is_free or name in {"method", "top_k"}):
+            is_free = group_of(name) in {"Moments", "Keyframes", "Answers", "Retired"}
+            if options[name] is not None and not (is_free or name == "method"):
                 raise SettingsError(f"{name} is fixed when the grounder is made; give it there")
         if changed.max_keyframes > self.max_keyframes:  # vLLM was sized for it
             raise SettingsError("a call cannot raise max_keyframes; give it to the grounder")
@@ -195,6 +219,7 @@ class Settings(BaseModel):
         except ValidationError as error:
             fault = error.errors()[-1]
             reason = fault["msg"].replace("Input should", "it should")
+            reason = reason.removeprefix(f"Value error, {fault['input']!r} is not a time; ")
             raise SettingsError(
                 f"{origins[str(fault['loc'][0])]} cannot be {fault['input']!r}: {reason}"
             ) from None
@@ -207,6 +232,10 @@ class Settings(BaseModel):
             raise SettingsError(f"--base-url is for --backend openai, not {self.backend}")
         if self.min_level_drop > self.max_level_drop:
             raise SettingsError("--min-level-drop cannot exceed --max-level-drop")
+        if self.to_seconds is not None and self.to_seconds <= self.from_seconds:
+            raise SettingsError(
+                f"--to ({self.to_seconds:g} s) must be later than --from ({self.from_seconds:g} s)"
+            )
         if (self.fixed_keyframes or 0) > self.max_keyframes:
             raise SettingsError("--fixed-keyframes cannot exceed --max-keyframes")
         return self
@@ -214,6 +243,10 @@ class Settings(BaseModel):
     @property
     def chosen_method(self) -> Method:
         return METHODS[self.method or ("paper" if self.preset == "paper" else "refined")]
+
+    @property
+    def time_range(self) -> tuple[float, float]:
+        return self.from_seconds, self.to_seconds or math.inf
 
     @property
     def frame_change(self) -> float:
@@ -239,8 +272,12 @@ class Settings(BaseModel):
         return KernelSettings(**values)
 
 
+def group_of(name: str) -> str:
+    return cast(dict[str, str], Settings.model_fields[name].json_schema_extra)["group"]
+
+
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return _SHORT_FLAGS.get(name) or "--" + name.replace("_", "-")
 
 
 def _from_file(path: str | os.PathLike[str] | None) -> list[_Entry]:

@@ -217,8 +217,8 @@ async def test_embedding_done_before_an_interruption_is_not_done_again(tiny, tmp
 
     async def count_embedding(grounder):
         encoder = (await grounder._pipeline.get()).evidence._encoder
-        embed = encoder.embed_frames
-        encoder.embed_frames = lambda frames: embedded.append(len(frames)) or embed(frames)
+        embed = encoder.embed_runs
+        encoder.embed_runs = lambda runs: embedded.append(sum(map(len, runs))) or embed(runs)
 
     video, embedded = write_numbered(tmp_path / "v.mp4", 60, fps=3), []
     options = tiny | {"cache_dir": tmp_path, "min_change": 0}

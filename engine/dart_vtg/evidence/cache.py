@@ -38,6 +38,20 @@ class CacheEntry(NamedTuple):
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: a for name, a in self._asdict().items() if isinstance(a, np.ndarray)}
 
+    def between(self, start_seconds: float, end_seconds: float) -> "CacheEntry | None":
+        """The samples of that part, if it has any."""
+        part = slice(*np.searchsorted(self.times_seconds, [start_seconds, end_seconds]))
+        if not len(positions := self.positions[part]):
+            return None
+        first = int(positions[0])
+        return self._replace(
+            features=self.features[part],
+            times_seconds=self.times_seconds[part],
+            frame_ids=self.frame_ids[part],
+            positions=positions - first,
+            regions=self.regions[first : int(positions[-1]) + 2],
+        )
+
     @property
     def size_bytes(self) -> int:
         return _HEADER_BYTES + sum(array.nbytes for array in self.arrays.values())

@@ -12,11 +12,16 @@ from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Video
 from dart_vtg.video.timeline import Curve
 
+# Options that move a curve are given in cosines of SigLIP 2 base, whatever the encoder.
+LOG_ODDS_PER_COSINE = 60
+
 
 class Match(NamedTuple):
     """How well a text matches each sample of a track."""
 
-    curve: Curve
+    curve: Curve  # log odds
+    similarity: Curve  # the encoder's own cosines
+    movement: Curve  # 0 where the picture is still, and 1 or more where something plainly moves
     feature: torch.Tensor  # the text's, in the space of the track's features
     warnings: list[str]
 

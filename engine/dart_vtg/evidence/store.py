@@ -1,6 +1,8 @@
 """A video's track: from memory, from a cache on disk, or by one scan that its callers share."""
 
 import asyncio
+import hashlib
+import math
 from collections.abc import Awaitable, Callable, Sequence
 
 from cachetools import LRUCache
@@ -31,18 +33,27 @@ class TrackStore:
         )
         self._loading: SharedWork[Track] = SharedWork()
 
-    async def get(self, video: Video, key: str, caches: Sequence[EmbeddingCache]) -> Track:
-        source = video.source
+    async def get(self, video: Video, whole_key: str, caches: Sequence[EmbeddingCache]) -> Track:
+        """Of a time range, only that is scanned, and nothing if the whole video has been."""
+        source, key = video.source, whole_key
+        if (limits := (source.from_seconds, source.to_seconds)) != (0, math.inf):
+            key = hashlib.sha256(f"{whole_key} {limits[0]:f} {limits[1]:f}".encode()).hexdigest()
         if track := self._kept.get(key):
             self._observer.found_features(source.name, "memory")
             return track
 
+        def read(key: str) -> CacheEntry | None:
+            return next(filter(None, (cache.read(key) for cache in caches)), None)
+
         async def load() -> Track:
-            stored = filter(None, (cache.read(key) for cache in caches))
-            entry = await asyncio.to_thread(next, stored, None)
+            entry = await asyncio.to_thread(read, key)
+            if not entry and key != whole_key:
+                kept = self._kept.get(whole_key)
+                whole = kept.entry if kept else await asyncio.to_thread(read, whole_key)
+                entry = whole and whole.between(*limits)
             self._observer.found_features(source.name, "disk" if entry else "scan")
             entry = entry or await self._scan(video, key)
-            self._kept[key] = track = Track(entry, source.sample_fps, self._device.where)
+            self._kept[key] = track = Track(entry, source, self._device.where)
             return track
 
         for attempt in range(_SHARED_ATTEMPTS):

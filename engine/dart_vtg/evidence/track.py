@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from dart_vtg.evidence.cache import CacheEntry
-from dart_vtg.video.messages import FrameId
+from dart_vtg.video.messages import FrameId, Source
 from dart_vtg.video.timeline import Curve, Timeline
 
 # A region is stored as its difference from the whole frame, in bytes of this unit.
@@ -17,14 +17,19 @@ _FRAMES_PER_PRODUCT = 256
 _DEVICE_BYTES = 32 * 2**20
 # A smaller step is a cut too, if it is this many times the usual step among its neighbours.
 _CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
+_SURROUNDING_SECONDS, _CHANGE_SECONDS = 60, 4 / 3
 
 
 class Track:
-    def __init__(self, entry: CacheEntry, sample_fps: float, where: torch.device) -> None:
+    def __init__(self, entry: CacheEntry, source: Source, where: torch.device) -> None:
         self.entry = entry
+        self._surroundings: Curve | None = None
         features = torch.from_numpy(entry.features)  # (samples, D)
         self.features = features.to(where) if features.nbytes <= _DEVICE_BYTES else features
-        self.timeline = Timeline(entry.times_seconds, entry.duration_seconds, sample_fps)
+        limits = source.from_seconds, source.to_seconds
+        self.timeline = Timeline(
+            entry.times_seconds, entry.duration_seconds, source.sample_fps, limits
+        )
 
     def frame_id(self, sample: int) -> FrameId:
         return FrameId(*self.entry.frame_ids[sample].tolist())
@@ -38,6 +43,32 @@ class Track:
             spread = np.interp(self.entry.positions, np.arange(len(gains)), gains)
             cosines += region_weight * REGION_UNIT * spread
         return cosines
+
+    def surroundings(self, generic: NDArray[np.float32]) -> Curve:
+        """The mean cosine with the encoder's generic text, over the minute around each sample."""
+        from scipy.ndimage import uniform_filter1d
+
+        if self._surroundings is None:
+            count = round(_SURROUNDING_SECONDS * self.timeline.fps) + 1
+            self._surroundings = uniform_filter1d(
+                self.entry.features @ generic, count, output=float
+            )
+        return self._surroundings
+
+    @cached_property
+    def changes(self) -> Curve:
+        """The distance between the features just before and just after each sample."""
+        features, places = self.entry.features, np.arange(len(self.timeline))
+        reach = max(round(_CHANGE_SECONDS / 2 * self.timeline.fps), 1)
+        distances = [
+            np.linalg.norm(
+                features.take(rows + reach, 0, mode="clip")
+                - features.take(rows - reach, 0, mode="clip"),
+                axis=1,
+            )
+            for rows in np.split(places, places[_FRAMES_PER_PRODUCT::_FRAMES_PER_PRODUCT])
+        ]
+        return np.concatenate(distances, dtype=float)
 
     def cuts(self, min_similarity: float) -> NDArray[np.intp]:
         """The first sample of each new shot."""

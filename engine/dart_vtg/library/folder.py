@@ -12,6 +12,7 @@ from dart_vtg.library.index import Index
 from dart_vtg.library.listing import Listing
 from dart_vtg.library.merging import best_across
 from dart_vtg.library.updating import Identify, update_index, video_file
+from dart_vtg.moments.intent import intent_of
 from dart_vtg.pipeline import Pipeline
 from dart_vtg.query import Query
 from dart_vtg.results import Grounding
@@ -39,11 +40,10 @@ class IndexedFolder:
 
     async def search(self, listing: Listing, text: str, settings: Settings) -> list[Grounding]:
         evidence, count = self._pipeline.evidence, max(settings.top_k, _LEAST_SHORTLIST)
-        feature = (await evidence.text_feature(text, settings)).feature.cpu().numpy()
-        async with self._locked():
-            paths = await in_thread_to_the_end(
-                self.index.shortlist, feature, count, listing.versions
-            )
+        feature = (
+            (await evidence.text_feature(intent_of(text).event, settings)).feature.cpu().numpy()
+        )
+        paths: list[str] = []
         results: dict[str, Grounding] = {}
 
         async def ground(path: str) -> None:
@@ -56,8 +56,20 @@ class IndexedFolder:
             except ROW_ERRORS as error:
                 self._observer.skipped(file.name, error)
 
-        await for_each(paths, settings.videos_in_flight, ground)
-        return best_across([results[path] for path in paths if path in results], settings.top_k)
+        while True:
+            async with self._locked():
+                nearest = await in_thread_to_the_end(
+                    self.index.shortlist, feature, count, listing.versions
+                )
+            seen = set(paths)
+            paths += (new := [path for path in nearest if path not in seen])
+            await for_each(new, settings.videos_in_flight, ground)
+            # For every occurrence, the list doubles until its new half holds none.
+            if not (settings.every and any(results[p].found for p in new if p in results)):
+                break
+            count *= 2
+        ranked = [results[path] for path in paths if path in results]
+        return best_across(ranked, None if settings.every else settings.top_k)
 
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:

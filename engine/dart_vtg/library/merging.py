@@ -1,27 +1,21 @@
-"""Ranks moments across videos. Scores come from cosines alone, so they can be compared."""
+"""Ranks moments across videos, whose scores are on one scale."""
 
 from dart_vtg.results import Grounding, Moment
-
-_WEAK_SCORE = 0.5
 
 
 def ranked_moments(results: list[Grounding]) -> list[tuple[Grounding, Moment]]:
     """All that were found, best first."""
-    pairs = [(result, moment) for result in results if result.found for moment in result.moments]
+    pairs = [(result, moment) for result in results for moment in result.found_moments]
     return sorted(pairs, key=lambda pair: -pair[1].score)
 
 
-def best_across(results: list[Grounding], count: int) -> list[Grounding]:
+def best_across(results: list[Grounding], count: int | None) -> list[Grounding]:
     """Keeps the best `count` moments, and then best guesses, up to `count` videos in all."""
-    for result in results:
-        best, *others = result.moments
-        result.moments = [
-            best,
-            *(one for one in others if result.found and one.score >= _WEAK_SCORE),
-        ]
     kept = {id(moment) for _, moment in ranked_moments(results)[:count]}
     for result in results:
-        result.moments = [one for one in result.moments if id(one) in kept or not result.found]
+        found = [one for one in result.moments if id(one) in kept]
+        result.moments = found if result.found else result.moments[:1]
     listed = [result for result in results if result.moments]
     listed.sort(key=lambda result: (not result.found, -result.moments[0].score))
+    listed = listed or results[:1]  # to say that nothing was found
     return [one.model_copy(update={"id": str(n)}) for n, one in enumerate(listed[:count], 1)]

@@ -1,7 +1,7 @@
 """A dual encoder: frames and queries as unit vectors in one space."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -23,7 +23,22 @@ class QueryFeature(NamedTuple):
     was_cut: bool  # longer than the encoder reads
 
 
-class Encoder:
+class Encoder(Protocol):
+    device: Device
+    frame_size: FrameSize
+    max_query_tokens: int
+    signature: tuple[str, str, FrameSize]  # everything that decides a frame's feature
+
+    def embed_runs(self, runs: Sequence[Pixels]) -> torch.Tensor:
+        """Runs of consecutive frames to float32 features (frames, views, D), left on the device.
+
+        The first view is the whole frame, and any others are its regions.
+        """
+
+    def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]: ...
+
+
+class ImageEncoder:
     def __init__(
         self, model: Any, image_processor: Any, tokenizer: Any, device: Device, revision: str
     ) -> None:
@@ -31,20 +46,19 @@ class Encoder:
         self.device = device
         self.frame_size = _frame_size(image_processor)
         self.max_query_tokens: int = model.config.text_config.max_position_embeddings
-        # Everything that decides a frame's feature.
         self.signature = (revision, device.dtype_name, self.frame_size)
         # SigLIP was trained on lower case, padded to full length, and pools the last position.
         self._is_siglip = model.config.model_type.startswith("siglip")
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint, device: Device) -> "Encoder":
+    def load(cls, checkpoint: Checkpoint, device: Device) -> "ImageEncoder":
         config = checkpoint.load(AutoConfig)
         with checkpoint.explaining_failure():
             model_class = MODEL_MAPPING[type(config)]
         if not all(hasattr(model_class, f"get_{kind}_features") for kind in ("text", "image")):
             raise ModelError(
                 f"{checkpoint.name} is not a dual encoder of images and text; "
-                "give --encoder a model such as SigLIP 2 or CLIP"
+                "give --encoder a model such as SigLIP 2, CLIP or EmbeddingGemma 2"
             )
         model = checkpoint.load(AutoModel, dtype=device.dtype).to(device.where).eval()
         if config.model_type in {"siglip", "clip"}:
@@ -55,12 +69,8 @@ class Encoder:
         )
 
     @torch.inference_mode()
-    def embed_frames(self, frames: Sequence[Pixels]) -> torch.Tensor:
-        """Frames of `frame_size` to float32 features (frames, views, D), left on the device.
-
-        The first view is the whole frame. Only SigLIP has more: its regions.
-        """
-        images = torch.from_numpy(np.stack(frames)).to(self.device.where).permute(0, 3, 1, 2)
+    def embed_runs(self, runs: Sequence[Pixels]) -> torch.Tensor:
+        images = torch.from_numpy(np.concatenate(runs)).to(self.device.where).permute(0, 3, 1, 2)
         inputs = self._image_processor(
             images=images, input_data_format="channels_first", return_tensors="pt"
         )
@@ -68,7 +78,7 @@ class Encoder:
         views = [output.pooler_output[:, None]]
         if self._model.config.model_type == "siglip":
             views.append(region_features(self._model.vision_model.head, output.last_hidden_state))
-        return _unit(torch.cat(views, dim=1))
+        return unit(torch.cat(views, dim=1))
 
     @torch.inference_mode()
     def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]:
@@ -82,16 +92,14 @@ class Encoder:
             return_attention_mask=not self._is_siglip,
             return_tensors="pt",
         )
-        features = _unit(
-            self._model.get_text_features(**tokens.to(self.device.where)).pooler_output
-        )
+        features = unit(self._model.get_text_features(**tokens.to(self.device.where)).pooler_output)
         return [
             QueryFeature(feature, length > self.max_query_tokens)
             for feature, length in zip(features, lengths, strict=True)
         ]
 
 
-def _unit(features: torch.Tensor) -> torch.Tensor:
+def unit(features: torch.Tensor) -> torch.Tensor:
     if not features.isfinite().all():
         raise RequestError("the encoder overflowed; use --dtype float32")
     return torch.nn.functional.normalize(features.float(), dim=-1)

@@ -2,10 +2,13 @@
 
 from importlib.util import find_spec
 
+from transformers import AutoConfig
+
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
-from dart_vtg.models.encoder import Encoder
+from dart_vtg.models.encoder import Encoder, ImageEncoder
 from dart_vtg.models.presets import Hardware, Setup, choose
+from dart_vtg.models.video_encoder import MODEL_TYPE, VideoEncoder
 from dart_vtg.settings import Settings
 
 
@@ -32,4 +35,6 @@ class Loader:
         )
 
     def load_encoder(self) -> Encoder:
-        return Encoder.load(self._encoder, self.device)
+        if self._encoder.load(AutoConfig).model_type == MODEL_TYPE:
+            return VideoEncoder(self._encoder, self.device)
+        return ImageEncoder.load(self._encoder, self.device)

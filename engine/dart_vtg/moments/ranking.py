@@ -1,97 +1,136 @@
-"""A method's rule for turning a video's curves into ranked moments."""
+"""Turns a query's curve into ranked moments, each with the chance that the event is there."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
+from scipy.special import expit
 
+from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE, Match
 from dart_vtg.evidence.track import Track
-from dart_vtg.moments.locator import Locator
-from dart_vtg.moments.order.alignment import Aligner, Proposal
-from dart_vtg.moments.spans import RunRule, ranked_runs, smooth
+from dart_vtg.moments.intent import Intent
+from dart_vtg.moments.order.alignment import Proposal
+from dart_vtg.moments.spans import SpanRule, peak_of, smooth
+from dart_vtg.moments.votes import Votes, joined
 from dart_vtg.moments.windows import window_around
 from dart_vtg.results import Moment
-from dart_vtg.settings import Settings
+from dart_vtg.settings import DEFAULT_MIN_SCORE, Settings
 from dart_vtg.video.timeline import Curve, Span
 
-# A span this far above the `found` threshold scores 0.73.
-_SCORE_SCALE = 0.03
-# A later moment that shares more than this with the model's own span repeats it.
-_MAX_OVERLAP = 0.5
-# The model also reads windows whose peaks are this near the best.
-_RIVAL_DROP = 0.015
-_RUNS_PER_WINDOW = 4
+# A thing is there wherever that is likelier than not. An action's setting matches even while it
+# does not happen, so that takes more.
+_SURE_OF_THING, _SURE_OF_ACTION = 0, 2
+# What a guess keeps of its chance, and an occurrence that barely rises above the level.
+_GUESS_SHARE = 0.1
+# An occurrence keeps all of it from this share of the way from the level to the highest peak.
+_FULL_HEIGHT = 0.6
+# In units of plain movement: below the first nothing moves, and the second is the least counted.
+_STILL, _LEAST_MOVEMENT = 0.5, 0.15
+_STILLNESS_COST = 1
+# The model also reads windows whose peaks are within these log odds of the best.
+_RIVAL_DROP = 1
 
 
 class Ranker:
-    def __init__(self, settings: Settings, video: Track) -> None:
-        self._settings, self._timeline = settings, video.timeline
-        self._threshold = settings.found_threshold
-        self._sigma_samples = settings.smoothing_seconds * settings.sample_fps
-        self._cuts, self._locator = None, None
-        if settings.chosen_method.span_rule == "posterior":
-            self._cuts = video.cuts(settings.cut_similarity)
-            self._locator = Locator(settings, video.entry.features, self._cuts)
-            self._threshold += settings.found_margin
-            self._sigma_samples *= 2 / 3
+    def __init__(self, settings: Settings, track: Track, intent: Intent, match: Match) -> None:
+        self._settings, self._timeline = settings, track.timeline
+        refines = settings.chosen_method.refines_curve
+        self._cuts = track.cuts(settings.cut_similarity) if refines else None
+        self._movement = match.movement if refines and intent.names_movement else None
+        self._share = intent.score_share
+        self.rule = SpanRule(
+            settings.level_share,
+            settings.min_level_drop * LOG_ODDS_PER_COSINE,
+            settings.max_level_drop * LOG_ODDS_PER_COSINE,
+            _SURE_OF_ACTION if intent.names_action else _SURE_OF_THING,
+            match.movement < _STILL,
+        )
 
-    @property
-    def aligner(self) -> Aligner | None:
-        if not (
-            self._locator and self._settings.chosen_method.reads_order and self._settings.read_order
-        ):
-            return None
-        return Aligner(self._locator, self._threshold, self._settings.sample_fps)
+    def smoothed(self, curve: Curve) -> Curve:
+        sigma_samples = 2 / 3 * self._settings.smoothing_seconds * self._settings.sample_fps
+        return smooth(curve, sigma_samples, self._cuts)
 
-    def smoothed(self, similarity: Curve) -> Curve:
-        return smooth(similarity, self._sigma_samples, self._cuts)
+    def refined(self, curve: Curve) -> Curve:
+        """Smoothed, and for a query that names a movement, lower where there is none."""
+        if self._movement is not None:
+            curve = curve + _STILLNESS_COST * np.log(self._movement.clip(_LEAST_MOVEMENT, 1))
+        return self.smoothed(curve)
+
+    def occurrences(self, curve: Curve) -> list[range]:
+        """Those that would be found at the default minimum, whatever this call's is."""
+        return [run for run, chance in self._occurrences(curve) if chance >= DEFAULT_MIN_SCORE]
 
     def windows(self, proposal: Proposal) -> list[range]:
         """Where the model should look, best first."""
         count, settings = len(self._timeline), self._settings
-        if not self._locator or count <= settings.window_frames:
+        if settings.chosen_method.takes_whole_video or count <= settings.window_frames:
             return [range(count)]
-        windows: list[range] = []
-        least = math.inf
-        for run in islice(self._runs(proposal), _RUNS_PER_WINDOW * settings.max_windows):
-            peak = proposal.curve[run].max()
-            if not windows:
-                least = max(peak - _RIVAL_DROP, self._threshold)
-            elif peak < least or len(windows) == settings.max_windows:
+        curve, best = proposal.curve, self._best(proposal, [])
+        windows = [window_around(best, count, settings.window_frames)]
+        for run in self.occurrences(curve):
+            is_weak = peak_of(curve, run) < peak_of(curve, best) - _RIVAL_DROP
+            if is_weak or len(windows) == settings.max_windows:
                 break
-            if not any(window.start <= run.start < window.stop for window in windows):
+            if proposal.allows(run) and not any(_touch(run, window) for window in windows):
                 windows.append(window_around(run, count, settings.window_frames))
         return windows
 
-    def is_found(self, proposal: Proposal) -> bool:
-        curve, allowed = proposal.curve, proposal.allowed
-        return bool(((curve if allowed is None else curve[allowed]) >= self._threshold).any())
-
-    def moments(self, proposal: Proposal, first: Span | None = None) -> list[Moment]:
-        """`first`, if any, and then the curve's own spans."""
-        spans: Iterator[Span] = map(self._timeline.span, self._runs(proposal))
-        if first:
-            spans = chain([first], (span for span in spans if span.iou(first) <= _MAX_OVERLAP))
-        moments, score = [], 1.0
-        for span in islice(spans, self._settings.top_k):
-            samples = self._timeline.samples(span)
-            margin = proposal.curve[samples.start : samples.stop].mean() - self._threshold
-            # No moment scores above one that is ranked before it.
-            score = min(score, 0.5 + 0.5 * math.tanh(margin / _SCORE_SCALE / 2))
+    def moments(
+        self, proposal: Proposal, votes: Sequence[Votes] = (), answer: Span | None = None
+    ) -> list[Moment]:
+        """The votes choose the best moment, unless a model's own `answer` is it."""
+        settings, curve, timeline = self._settings, proposal.curve, self._timeline
+        ranked = [one for one in self._occurrences(curve) if proposal.allows(one[0])]
+        if answer or not settings.every:
+            best = timeline.samples(answer) if answer else self._best(proposal, votes)
+            # The calibration is of the highest peak, wherever the best moment's edges fall.
+            chance = self._chance(curve, proposal.first or range(len(curve)))
+            chance *= 1 if proposal.allows(best) else _GUESS_SHARE
+            ranked = [(best, chance), *(one for one in ranked if not _touch(one[0], best))]
+        elif proposal.is_single:
+            ranked = [(run, self._chance(curve, run)) for run in [proposal.first] if run]
+        ranked[1:] = sorted(ranked[1:], key=lambda one: -one[1])
+        if settings.every and not answer:
+            ranked.sort(key=lambda one: -one[1])
+        guesses = (
+            (run, _GUESS_SHARE * self._chance(curve, run))
+            for run in self.rule.guesses(curve, [run for run, _ in ranked])
+        )
+        listed = ranked if settings.every else islice(chain(ranked, guesses), settings.top_k)
+        odds_kept = np.exp(-min((one.doubt for one in votes), default=0))
+        moments, score = list[Moment](), 1.0
+        for run, chance in listed:
+            chance *= odds_kept / (1 - chance + chance * odds_kept)
+            score = min(score, round(float(self._share * chance), 4))  # scores never rise
+            span = answer if answer and not moments else timeline.span(run)
             start, end = (round(seconds, 3) for seconds in span)
-            moments.append(Moment(start_seconds=start, end_seconds=end, score=round(score, 4)))
-        return moments
+            moments.append(Moment(start_seconds=start, end_seconds=end, score=score))
+        return [one for one in moments if one.score >= settings.min_score or not settings.every]
 
-    def _runs(self, proposal: Proposal) -> Iterator[range]:
-        curve, allowed, first, _ = proposal
-        if not self._locator:
-            settings = self._settings
-            drops = settings.min_level_drop, settings.max_level_drop
-            return ranked_runs(curve, RunRule(settings.level_deviations, *drops))
-        if first:
-            others = np.ones(len(curve), bool)
-            others[first] = False
-            return chain([first], self._locator.runs(curve, others))
-        # Where the order rules everything out, there must still be a best guess.
-        return self._locator.runs(curve, allowed if allowed is not None and allowed.any() else None)
+    def _best(self, proposal: Proposal, votes: Sequence[Votes]) -> range:
+        curve, allowed = joined(proposal.curve, votes), proposal.allowed
+        # A model that is only breaking ties does not overrule a stated order.
+        if proposal.first and np.ptp(curve - proposal.curve) < self.rule.min_drop:
+            return proposal.first
+        if allowed is not None and allowed.any():
+            curve = np.where(allowed, curve, curve.min() - self.rule.max_drop)
+        return self.rule.best(curve)
+
+    def _occurrences(self, curve: Curve) -> Iterator[tuple[range, float]]:
+        level, top = self.rule.level(curve), curve.max()
+        for run in self.rule.occurrences(curve):
+            height = (peak_of(curve, run) - level) / (top - level)
+            yield run, self._chance(curve, run) * min(max(height / _FULL_HEIGHT, _GUESS_SHARE), 1)
+
+    def _chance(self, curve: Curve, run: range) -> float:
+        settings = self._settings
+        chance = float(expit(settings.score_scale * peak_of(curve, run) + settings.score_shift))
+        if self._movement is None:
+            return chance
+        # However well a still scene matches, the movement does not happen in it.
+        moves = (peak_of(self._movement, run) - _STILL) / (1 - _STILL)
+        return chance * min(max(moves, _GUESS_SHARE), 1)
+
+
+def _touch(one: range, other: range) -> bool:
+    return one.start <= other.stop and other.start <= one.stop

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE
 from dart_vtg.video.timeline import Curve
 
 
@@ -24,4 +25,4 @@ def joined(curve: Curve, votes: Sequence[Votes]) -> Curve:
     for window, samples, values, _ in reversed(votes):
         seen = np.arange(window.start, window.stop)
         evidence[seen] = np.interp(seen, samples, values)
-    return curve + evidence
+    return curve + LOG_ODDS_PER_COSINE * evidence

@@ -1,5 +1,6 @@
 """Times in a video: spans, and the samples that stand for them."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -26,16 +27,18 @@ class Timeline:
     times_seconds: NDArray[np.float64]
     duration_seconds: float
     fps: float
+    limits: tuple[float, float] = (0, math.inf)  # of the part that was sampled
 
     def __len__(self) -> int:
         return len(self.times_seconds)
 
     def span(self, samples: range) -> Span:
-        half = 0.5 / self.fps
-        start = max(float(self.times_seconds[samples.start]) - half, 0.0)
-        if samples.stop >= len(self):
-            return Span(start, self.duration_seconds)
-        return Span(start, float(self.times_seconds[samples.stop - 1]) + half)
+        half, (start, end) = 0.5 / self.fps, self.limits
+        if samples.start > 0:
+            start = float(self.times_seconds[samples.start]) - half
+        if samples.stop < len(self):
+            end = float(self.times_seconds[samples.stop - 1]) + half
+        return Span(start, min(end, self.duration_seconds))
 
     def samples(self, span: Span) -> range:
         """Those whose intervals the span touches; at least one."""

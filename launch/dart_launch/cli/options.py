@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from dart_vtg.settings import Settings, flag
+from dart_vtg.settings import Settings, flag, group_of
 
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
 # `--help` shows these, and `--help-all` the rest too.
 _EVERYDAY = {
-    *("preset", "method", "model", "encoder", "top_k", "route", "model_weight"),
+    *("top_k", "every", "min_score", "from_seconds", "to_seconds"),
+    *("preset", "method", "model", "encoder", "route", "model_weight"),
     *("backend", "base_url", "device", "cache_dir"),
 }
 
@@ -68,17 +69,17 @@ def _parameter(name: str, option: Any, kind: Any = str) -> inspect.Parameter:
 
 
 def _option(name: str, field: FieldInfo) -> Any:
-    assert isinstance(field.json_schema_extra, dict)
     kinds: list[Any] = [field.annotation, *get_args(field.annotation)]
     choices = [value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
     listed = f"One of {', '.join(choices)}. " if choices else ""
-    default = "" if field.default is None else f" Default: {field.default}."
+    default = "" if field.default is None or name == "every" else f" Default: {field.default}."
     is_switch = field.annotation is bool
     metavar = next((_METAVARS[kind] for kind in kinds if kind in _METAVARS), "TEXT")
+    metavar = "TIME" if name in {"from_seconds", "to_seconds"} else metavar
     return typer.Option(
-        f"{flag(name)}/{flag(f'no_{name}')}" if is_switch else flag(name),
+        f"{flag(name)}/{flag(f'no_{name}')}" if is_switch and name != "every" else flag(name),
         help=f"{listed}{field.description}{default}",
         metavar=None if is_switch else metavar,
         hidden=name not in _EVERYDAY,
-        rich_help_panel=str(field.json_schema_extra["group"]),
+        rich_help_panel=group_of(name),
     )

@@ -29,7 +29,7 @@ def results_table(results: list[Grounding], ascii_only: bool) -> Table:
             verdict = Text("failed", "red") if result.error else Text("not found", "dim")
             table.add_row(query, "", "", "", result.route, verdict)
             continue
-        for rank, moment in enumerate(result.moments):
+        for rank, moment in enumerate(result.found_moments):
             table.add_row(
                 None if rank else query,
                 *_cells(moment),
@@ -54,13 +54,15 @@ def search_table(results: list[Grounding], ascii_only: bool) -> Table:
 def _moments_table(subject: str) -> Table:
     table = plain_table()
     table.add_column(subject, overflow="fold")
-    for heading in ("Start", "End", "Score"):
+    for heading in ("Start", "End"):
         table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Score", no_wrap=True)
     return table
 
 
 def _cells(moment: Moment) -> tuple[str, str, str]:
-    return clock(moment.start_seconds), clock(moment.end_seconds), f"{moment.score:.2f}"
+    score = f"{moment.score:.2f}{' unsure' * moment.is_unsure}"
+    return clock(moment.start_seconds), clock(moment.end_seconds), score
 
 
 def _timeline(moment: Moment, duration_seconds: float, ascii_only: bool) -> Text:

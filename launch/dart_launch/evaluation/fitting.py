@@ -47,7 +47,7 @@ def fit(
     observer: Observer | None = None,
 ) -> Fit:
     settings, folder = settings or Settings.load(), os.fspath(videos)
-    if (method := settings.chosen_method).span_rule != "posterior":
+    if (method := settings.chosen_method).model_role != "evidence":
         raise SettingsError(f"only method refined has weights, not {method.name}")
     labels = shifted(with_files(read_labels(Path(annotations)), folder), prepend_seconds)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,7 @@
 // Draws results. Users' text only ever becomes text nodes.
 const byId = (id) => document.getElementById(id);
 const player = byId("player");
+const SURE_SCORE = 0.6; // as in results.py
 let stopAt = null;
 
 function element(tag, properties, ...children) {
@@ -116,9 +117,9 @@ function card(result, drawn) {
   if (result.error) {
     return element("article", {}, heading, element("p", { className: "error" }, result.error.message));
   }
-  const moments = result.found ? result.moments : [];
+  const moments = result.moments.filter(({ score }) => result.found && score >= result.min_score);
   const buttons = moments.map((moment, rank) => {
-    const text = `▶ ${clock(moment.start_seconds)} – ${clock(moment.end_seconds)} · score ${moment.score.toFixed(2)}`;
+    const text = `▶ ${clock(moment.start_seconds)} – ${clock(moment.end_seconds)} · score ${moment.score.toFixed(2)}${moment.score < SURE_SCORE ? ", unsure" : ""}`;
     return Object.assign(momentButton(moment, rank, text), { className: rank ? "moment" : "moment primary" });
   });
   const route = result.route && `${result.route} path · spectral entropy ${result.spectral_entropy.toFixed(2)}`;

@@ -6,8 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.media import Reference
-from dart_launch.server.service import check_model
-from dart_vtg.methods import MethodName
+from dart_launch.server.service import GroundingParameters, check_model
 
 # The answer is a record, not sampled text, so these change nothing.
 _HARMLESS = {
@@ -94,12 +93,6 @@ class Message(BaseModel):
 
 
 Messages = Annotated[list[Message], Field(max_length=1024)]
-
-
-class GroundingParameters(BaseModel):
-    max_moments: int | None = Field(default=None, ge=1, le=100, strict=True)
-    method: MethodName | None = None
-    stream: bool | None = Field(default=None, strict=True)
 
 
 class ConversationRequest(GroundingParameters):

@@ -3,11 +3,17 @@
 from fastapi import APIRouter, Response
 from pydantic import ConfigDict, Field
 
-from dart_launch.server.conversation import GroundingParameters, VideoUrl, url_of
+from dart_launch.server.conversation import VideoUrl, url_of
 from dart_launch.server.errors import ApiError
 from dart_launch.server.media import Reference
 from dart_launch.server.replies import HEARTBEAT, Reply, Stream, event
-from dart_launch.server.service import MODEL_NAME, Groundings, TheService, check_model
+from dart_launch.server.service import (
+    MODEL_NAME,
+    GroundingParameters,
+    Groundings,
+    TheService,
+    check_model,
+)
 
 router = APIRouter()
 
@@ -43,5 +49,5 @@ async def create_groundings(body: GroundingsRequest, service: TheService) -> Res
             heartbeat=progress,
             failure=lambda error: event(error.body, "error"),
         )
-    work = service.ground(video, body.queries, body.max_moments, body.method, body.illustrate)
+    work = service.ground(video, body.queries, body, body.illustrate)
     return Reply(work, stream)

@@ -4,11 +4,11 @@ import asyncio
 import gc
 import logging
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cachetools import TTLCache
 from fastapi import Depends, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, StrictFloat
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.media import Media, Reference
@@ -17,13 +17,41 @@ from dart_launch.server.openai.past_videos import PastVideos
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.uploads import Uploads
 from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
+from dart_vtg.errors import SettingsError
 from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
+from dart_vtg.settings import flag
 
 logger = logging.getLogger(__name__)
 
 MODEL_NAME = "dart-vtg"
 _HEALTH_INTERVAL_SECONDS = 1
+_RANGE = ("from_seconds", "to_seconds")
+
+
+class GroundingParameters(BaseModel):
+    max_moments: int | None = Field(default=None, ge=1, le=100, strict=True)
+    method: MethodName | None = None
+    every: bool | None = Field(default=None, strict=True)
+    min_score: float | None = Field(default=None, ge=0, le=1, strict=True)
+    from_seconds: StrictFloat | str | None = Field(default=None, examples=[90, "1:30"])
+    to_seconds: StrictFloat | str | None = None
+    stream: bool | None = Field(default=None, strict=True)
+
+    def options(self, settings: Settings) -> dict[str, Any]:
+        """As the engine names them."""
+        options = self.model_dump(include={"method", "every", "min_score", *_RANGE})
+        if self.max_moments and self.every is None:  # whatever the server's own default
+            options["every"] = False
+        try:
+            settings.for_call(**options)
+        except SettingsError as error:
+            message = str(error)
+            param = _RANGE[message.startswith(flag(_RANGE[1]))]
+            for name in _RANGE:
+                message = message.replace(flag(name), name, 1)
+            raise ApiError(400, "invalid_value", message[:200], param) from None
+        return options | {"top_k": self.max_moments}
 
 
 class Groundings(BaseModel):
@@ -70,8 +98,7 @@ class Service(Observer):
         self,
         reference: Reference,
         queries: list[str],
-        max_moments: int | None,
-        method: MethodName | None,
+        parameters: GroundingParameters,
         illustrate: bool = False,
     ) -> Groundings:
         """A query that fails has its `error`. If all do, that is the request's error."""
@@ -79,9 +106,10 @@ class Service(Observer):
             raise ApiError(
                 503, EngineError.code, "the model's engine is down; see the server's log"
             )
+        options = parameters.options(self._grounder.settings)
         async with self._media.opened(reference) as video:
             pairs = [(video, query) for query in queries]
-            results = await self._grounder.ground_many(pairs, top_k=max_moments, method=method)
+            results = await self._grounder.ground_many(pairs, **options)
             errors = []
             for result in results:
                 self.metrics.queries.labels(
@@ -98,7 +126,7 @@ class Service(Observer):
             async def draw(result: Grounding) -> Illustration | None:
                 if result.error:
                     return None
-                return await self._grounder.illustrate(video, result, method=method)
+                return await self._grounder.illustrate(video, result, **options)
 
             pictures = await asyncio.gather(*map(draw, results)) if illustrate else None
         return Groundings(data=results, illustrations=pictures)

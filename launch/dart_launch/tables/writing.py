@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
@@ -11,7 +12,7 @@ from typing import Any, TypeAlias
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from dart_vtg.results import Moment
+from dart_vtg.results import SURE_SCORE, Moment
 from dart_vtg.video.names import printable
 
 Result: TypeAlias = dict[str, Any]
@@ -25,7 +26,7 @@ _ROWS_PER_GROUP = 8192
 _CSV_COLUMNS = [
     *("id", "video", "query", "found", *Moment.model_fields),
     *("duration_seconds", "route", "spectral_entropy", "reasoning", "other_moments", "warnings"),
-    *("error_code", "error_message", "format_version"),
+    *("error_code", "error_message", "format_version", "note"),
 ]
 
 
@@ -55,9 +56,12 @@ def _csv(path: Path, records: Iterator[Result], extra: Samples) -> None:
         writer = csv.writer(file)
         writer.writerow(_CSV_COLUMNS + [printable(f"extra.{column}") for column in extra])
         for record in records:
-            best, *others = record["moments"] if record["found"] else [{}]
+            least = record.get("min_score", 0) if record["found"] else math.inf
+            best, *others = [one for one in record["moments"] if one["score"] >= least] or [{}]
+            note = "unsure" if best and best["score"] < SURE_SCORE else None
             cells = record | best | {f"error_{k}": v for k, v in (record["error"] or {}).items()}
             cells.update(other_moments=others or None, warnings="; ".join(record["warnings"]))
+            cells.update(note=note)
             values = [*map(cells.get, _CSV_COLUMNS), *map(record["extra"].get, extra)]
             writer.writerow(
                 spreadsheet_text(_json(v).decode() if isinstance(v, list | dict) else v)

@@ -5,13 +5,13 @@ from PIL import Image
 
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
-from dart_vtg.models.encoder import Encoder
+from dart_vtg.models.encoder import ImageEncoder
 from dart_vtg.sample_clip import photograph
 
 
 def load(dtype):
     checkpoint = Checkpoint.find("google/siglip2-base-patch16-224")
-    return Encoder.load(checkpoint, Device.choose("cpu", dtype))
+    return ImageEncoder.load(checkpoint, Device.choose("cpu", dtype))
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def cat_in_a_corner():
 
 
 def test_the_region_that_holds_a_thing_matches_it_better(encoder, cat_in_a_corner):
-    [views], [cat] = encoder.embed_frames([cat_in_a_corner]), encoder.embed_queries(["a cat"])
+    [views], [cat] = encoder.embed_runs([[cat_in_a_corner]]), encoder.embed_queries(["a cat"])
     _, top_left, *_, bottom_right = views @ cat.feature
     assert bottom_right > top_left + 0.01
 
@@ -35,5 +35,5 @@ def test_the_region_that_holds_a_thing_matches_it_better(encoder, cat_in_a_corne
 def test_tuned_layers_give_the_same_features(encoder, cat_in_a_corner):
     if Device.choose("cpu").dtype != torch.bfloat16:
         pytest.skip("the tuned layers need a CPU with bfloat16")
-    tuned, plain = (one.embed_frames([cat_in_a_corner]) for one in (load("bfloat16"), encoder))
+    tuned, plain = (one.embed_runs([[cat_in_a_corner]]) for one in (load("bfloat16"), encoder))
     assert (tuned * plain).sum(dim=-1).min() > 0.999

@@ -1,12 +1,15 @@
 """How well a text matches every sampled frame of a video."""
 
+import asyncio
 import hashlib
 from collections.abc import Sequence
 
 import torch
 from cachetools import LRUCache
+from scipy.special import logit
 
 from dart_vtg.evidence.cache import EmbeddingCache
+from dart_vtg.evidence.frames.calibration import GENERIC_TEXT, Calibration, Weights
 from dart_vtg.evidence.frames.scanning import Scanner
 from dart_vtg.evidence.interface import Match
 from dart_vtg.evidence.store import TrackStore
@@ -14,12 +17,17 @@ from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Observer
 from dart_vtg.models.encoder import Encoder, QueryFeature
 from dart_vtg.runtime.batching import Batcher, Compute
-from dart_vtg.settings import Settings
+from dart_vtg.runtime.lazy import Lazy
+from dart_vtg.settings import DEFAULT_MIN_SCORE, Settings
 from dart_vtg.video.messages import Decoders, Video
 from dart_vtg.video.timeline import Curve
 
 _KEPT_TEXTS = 4096
 _QUERIES_PER_BATCH = 64
+_UNCALIBRATED = (
+    "this encoder has no calibration, so its scores and `found` are rough; "
+    "`dart-vtg fit` makes one from your labels"
+)
 
 
 class FrameEvidence:
@@ -37,6 +45,7 @@ class FrameEvidence:
         self._texts = Batcher(compute, "embed", self._embed_texts, _QUERIES_PER_BATCH)
         self._products = Batcher(compute, "embed", _similarities, _QUERIES_PER_BATCH)
         self._kept: LRUCache[str, QueryFeature] = LRUCache(_KEPT_TEXTS)
+        self.calibration = Lazy(self._calibrate)
 
     def key(self, video: Video) -> str:
         source, signature = video.source, self._encoder.signature
@@ -47,11 +56,22 @@ class FrameEvidence:
         return await self._store.get(video, self.key(video), [*caches, self._cache])
 
     async def score(self, track: Track, text: str, settings: Settings) -> Match:
-        feature, was_cut = await self.text_feature(text, settings)
-        region_weight = settings.region_weight * settings.chosen_method.refines_curve
-        cosines = await self._products.submit((track, feature, region_weight))
+        (feature, was_cut), calibration = await asyncio.gather(
+            self.text_feature(text, settings), self.calibration.get()
+        )
+        refines = settings.chosen_method.refines_curve
+        cosines = await self._products.submit((track, feature, settings.region_weight * refines))
         warning = f"the encoder read only the query's first {self._encoder.max_query_tokens} tokens"
-        return Match(cosines, feature, [warning] * was_cut)
+        warnings = [warning] * was_cut
+        weights = calibration.weights.get("refined" if refines else "plain", Weights())
+        if settings.found_threshold is not None:
+            offset = logit(DEFAULT_MIN_SCORE) - weights.cosine * settings.found_threshold
+            weights = Weights(weights.cosine, footage=0, offset=offset)
+        elif not calibration.weights and "score_shift" not in settings.model_fields_set:
+            warnings.append(_UNCALIBRATED)
+        footage = track.surroundings(calibration.generic)
+        curve = calibration.log_odds(weights, cosines, footage, feature.cpu().numpy())
+        return Match(curve, cosines, track.changes / calibration.moving_distance, feature, warnings)
 
     async def text_feature(self, text: str, settings: Settings) -> QueryFeature:
         wordings = [text]
@@ -59,6 +79,10 @@ class FrameEvidence:
             # An encoder's answer moves with a text's phrasing, and the mean of two moves less.
             wordings = [text.strip().removesuffix("."), f"a photo of {text.strip()}"]
         return await self._texts.submit(wordings)
+
+    async def _calibrate(self) -> Calibration:
+        generic, _ = await self._texts.submit([GENERIC_TEXT])
+        return Calibration.of(generic.cpu().numpy())
 
     def _embed_texts(self, wordings: list[list[str]]) -> list[QueryFeature]:
         texts = dict.fromkeys(text for own in wordings for text in own)

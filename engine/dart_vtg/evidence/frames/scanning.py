@@ -88,7 +88,7 @@ class Scanner:
         return features, regions
 
     def _embed(self, groups: list[Pixels]) -> list[_Piece]:
-        views = self._encoder.embed_frames([frame for group in groups for frame in group])
+        views = self._encoder.embed_runs(groups)
         regions = ((views[:, 1:] - views[:, :1]) / REGION_UNIT).round().clamp(-127, 127)
         ends = np.cumsum([len(group) for group in groups])[:-1]
         arrays = views[:, 0].cpu().numpy().copy(), regions.to("cpu", torch.int8).numpy()

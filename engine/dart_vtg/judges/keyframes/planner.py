@@ -48,7 +48,7 @@ class Planner:
                 query.text,
                 track.entry.features[window],
                 track.timeline.times_seconds[window],
-                match.curve[window],
+                match.similarity[window],
                 relevance,
                 picks,
                 entropy,

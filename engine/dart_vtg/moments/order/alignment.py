@@ -1,22 +1,17 @@
 """Reads a stated order off the curves of a query's two events."""
 
-from itertools import islice
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from dart_vtg.moments.locator import Locator, Mask
 from dart_vtg.moments.order.wording import Relation
+from dart_vtg.moments.spans import Mask
 from dart_vtg.video.timeline import Curve
 
-_MOST_OCCURRENCES = 200
-# A run whose peak is this near the best one's is the same event again.
-_SAME_EVENT_DROP = 0.02
-# What distance from the anchor costs, for each e-fold: enough only to choose among equals.
-_GAP_COST, _MOST_GAP_COST = 0.003, 0.008
-# Two events that are both this near their peaks at one time are parts of one scene. The second
-# is for words that leave little doubt of an order.
-_SAME_SCENE_DROP, _SAME_SCENE_DROP_IF_PLAIN = 0.015, 0.003
+# Two events that are both within these log odds of their peaks at one time are one scene. The
+# second is for words that leave little doubt of an order.
+_SAME_SCENE_DROP, _SAME_SCENE_DROP_IF_PLAIN = 0.9, 0.2
 _LONGEST_PAUSE_SECONDS = 30
 
 
@@ -25,14 +20,19 @@ class Proposal(NamedTuple):
     allowed: Mask | None = None  # the samples that the order leaves
     first: range | None = None  # the run that the order singles out
     is_ordered: bool = False
+    is_single: bool = False  # no run but `first` is meant
+
+    def allows(self, run: range) -> bool:
+        peak = run.start + self.curve[run.start : run.stop].argmax()
+        return self.allowed is None or bool(self.allowed[peak])
 
 
-class Aligner:
-    def __init__(self, locator: Locator, threshold: float, fps: float) -> None:
-        self._locator, self._threshold, self._fps = locator, threshold, fps
+class Aligner(NamedTuple):
+    occurrences: Callable[[Curve], list[range]]
+    fps: float
 
     def shows(self, *events: Curve) -> bool:
-        return all(event.max() >= self._threshold for event in events)
+        return all(map(self.occurrences, events))
 
     def aligned(
         self, target: Curve, relation: Relation, anchor: Curve, is_plain: bool = False
@@ -41,61 +41,51 @@ class Aligner:
         drop = _SAME_SCENE_DROP_IF_PLAIN if is_plain else _SAME_SCENE_DROP
         if not self.shows(target, anchor) or _coincide(target, anchor, drop):
             return None
-        anchors = self._occurrences(anchor)
+        targets, anchors = self._peaks(target), self._peaks(anchor)
         if relation == "sequence":
-            return self._sequence(target, anchor, anchors)
-        peaks = np.sort([run.start + anchor[run].argmax() for run in anchors])
-        samples = np.arange(len(target))
-        if relation == "later":
-            allowed = samples > peaks[0]
-            nearest = peaks[np.searchsorted(peaks, samples) - 1]
-        else:
-            allowed = samples < peaks[-1]
-            nearest = peaks[np.searchsorted(peaks, samples, side="right") % len(peaks)]
-        is_ruled_out = not (target[allowed] >= self._threshold).any()
-        if is_ruled_out and anchor.max() < target.max() - _SAME_EVENT_DROP:
-            return None  # so faint an anchor may be only a figure of speech
-        distance_cost = _GAP_COST * np.log1p(np.abs(samples - nearest) / self._fps / 10)
-        distance_cost = np.minimum(distance_cost, _MOST_GAP_COST)
-        # Distance must not decide `found`, so the best match pays none.
-        distance_cost -= distance_cost[np.where(allowed, target, -np.inf).argmax()]
-        return Proposal(target - distance_cost, allowed, is_ordered=True)
+            return self._sequence(np.maximum(target, anchor), [*targets], [*anchors])
+        sign = 1 if relation == "later" else -1
+        marks = np.sort([sign * peak for peak in anchors.values()])
+        allowed = sign * np.arange(len(target)) > marks[0]
+        gaps = {
+            run: sign * peak - marks[np.searchsorted(marks, sign * peak) - 1]
+            for run, peak in targets.items()
+            if allowed[peak]
+        }
+        nearest = min(gaps, key=gaps.__getitem__, default=None)
+        return Proposal(target, allowed & bool(nearest), nearest, is_ordered=True)
 
     def counted(self, event: Curve, place: int) -> Proposal:
         """The occurrence at this place in time; -1 is the last."""
-        runs = sorted(self._occurrences(event), key=lambda run: run.start)
-        if place >= len(runs):
-            return Proposal(event, np.zeros(len(event), bool), is_ordered=True)
-        return Proposal(event, first=runs[place], is_ordered=True)
+        runs = sorted(self.occurrences(event), key=lambda run: run.start)
+        return _only(event, runs[place] if -len(runs) <= place < len(runs) else range(0))
 
-    def _sequence(self, first: Curve, second: Curve, seconds: list[range]) -> Proposal | None:
+    def _sequence(self, both: Curve, firsts: list[range], seconds: list[range]) -> Proposal | None:
         pairs = [
             (one, other)
-            for one in self._occurrences(first)
+            for one in firsts
             for other in seconds
-            if one.start < other.start <= one.stop + _LONGEST_PAUSE_SECONDS * self._fps
+            if one.start < other.start <= one.stop + _LONGEST_PAUSE_SECONDS * self.fps
         ]
         if not pairs:
             return None
         one, other = min(pairs, key=lambda pair: abs(pair[1].start - pair[0].stop))
-        whole = range(one.start, max(one.stop, other.stop))
-        return Proposal(np.maximum(first, second), first=whole, is_ordered=True)
+        return _only(both, range(one.start, max(one.stop, other.stop)))
 
-    def _occurrences(self, curve: Curve) -> list[range]:
-        least, runs = curve.max() - _SAME_EVENT_DROP, list[range]()
-        for run in islice(self._locator.runs(curve), _MOST_OCCURRENCES):
-            if runs and curve[run].max() < least:
-                break
-            is_apart = all(run.start > other.stop or other.start > run.stop for other in runs)
-            if is_apart:
-                runs.append(run)
-        return runs
+    def _peaks(self, curve: Curve) -> dict[range, int]:
+        return {run: run.start + int(curve[run].argmax()) for run in self.occurrences(curve)}
 
 
 def contrast(target: Curve, anchor: Curve) -> float:
     """Highest for the cut of a query that leaves nothing of either event in the other's words."""
     one, other = target.argmax(), anchor.argmax()
     return float(2 * (target[one] + anchor[other]) - target[other] - anchor[one])
+
+
+def _only(curve: Curve, run: range) -> Proposal:
+    allowed = np.zeros(len(curve), bool)
+    allowed[run.start : run.stop] = True
+    return Proposal(curve, allowed, run or None, is_ordered=True, is_single=True)
 
 
 def _coincide(target: Curve, anchor: Curve, drop: float) -> bool:

@@ -37,7 +37,7 @@ async def create_chat_completion(body: ChatRequest, service: TheService) -> Resp
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": MODEL_NAME}
 
     async def complete() -> dict[str, Any]:
-        [result] = (await service.ground(video, [query], body.max_moments, body.method)).data
+        [result] = (await service.ground(video, [query], body)).data
         message = {"role": "assistant", "content": write(result), "refusal": None}
         usage = result.usage.model_dump()
         return head | {

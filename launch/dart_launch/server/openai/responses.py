@@ -59,7 +59,7 @@ async def create_response(body: ResponseRequest, service: TheService) -> Respons
     }
 
     async def complete() -> dict[str, Any]:
-        [result] = (await service.ground(video, [query], body.max_moments, body.method)).data
+        [result] = (await service.ground(video, [query], body)).data
         if body.store is not False:
             service.past_videos.add(f"resp_{id}", video)
         part = {"type": "output_text", "text": write(result), "annotations": []}

@@ -1,0 +1,149 @@
+"""Fits an encoder's calibration, and reports on it with each video left out of its own fit."""
+
+import argparse
+import asyncio
+import json
+from pathlib import Path
+
+import numpy as np
+
+from bench.labelled import labels_with_paths, markdown
+from dart_launch.corpus.manifest import read_manifest
+from dart_vtg import AsyncGrounder, Settings
+from dart_vtg.evaluation.calibrating import found_figures, logistic_weights
+from dart_vtg.evidence.frames import calibration as module
+from dart_vtg.evidence.frames.calibration import MARK_LENGTH, Weights
+from dart_vtg.moments.intent import intent_of
+from dart_vtg.moments.ranking import Ranker
+from dart_vtg.query import VideoFile
+
+METHODS = {"refined": "refined", "plain": "similarity"}
+_PULL = 1e-4
+_MOVING_SHARE = 0.75  # of the samples in labelled events count as plain movement
+
+
+class Study:
+    def __init__(self, grounder, labels, absent):
+        self.grounder, self.labels = grounder, labels
+        self.pairs = [(label.video, label.query) for label in labels] + absent
+        self.videos = np.array([video for video, _ in self.pairs])
+        self.is_present = np.arange(len(self.pairs)) < len(labels)
+
+    async def prepare(self):
+        self.evidence = (await self.grounder._pipeline.get()).evidence
+        self.tracks = {}
+        for video in np.unique(self.videos):
+            known = await self.grounder._identify(VideoFile.of(str(video)))
+            self.tracks[video] = await self.evidence.index(known)
+        self.means = {video: own.entry.features.mean(0) for video, own in self.tracks.items()}
+        changes = []
+        for label in self.labels:
+            track = self.tracks[label.video]
+            changes += [*track.changes[track.timeline.samples(label.windows[0])]]
+        moving_distance = float(np.quantile(changes, 1 - _MOVING_SHARE))
+        self.base = (await self.evidence.calibration.get())._replace(
+            moving_distance=moving_distance, mean_frame=self.mean_frame()
+        )
+
+    def mean_frame(self, *left_out):
+        return np.mean([mean for video, mean in self.means.items() if video not in left_out], 0)
+
+    def calibration_for(self, video, query):
+        """Its mean frame has seen neither this video nor the one that the query was written for."""
+        sources = [label.video for label in self.labels if label.query == query]
+        return self.base._replace(mean_frame=self.mean_frame(video, *sources))
+
+    def use(self, calibration):
+        async def get():
+            return calibration
+
+        self.evidence.calibration.get = get
+
+    async def terms(self, settings):
+        """For each pair, the calibration's terms at the peak of its curve."""
+        rows = []
+        for video, query in self.pairs:
+            track, own = self.tracks[video], self.calibration_for(video, query)
+            intent = intent_of(query)
+            self.use(own)
+            match = await self.evidence.score(track, intent.event, settings)
+            ranker = Ranker(settings, track, intent, match)
+            cosines, footage = ranker.smoothed(match.similarity), track.surroundings(own.generic)
+            peak = ranker.refined(match.curve).argmax()
+            rows.append(own.terms(cosines[peak], footage[peak], match.feature.cpu().numpy()))
+        return np.array(rows)
+
+    def weights(self, terms, rows=slice(None)):
+        prior = np.array(Weights(), float)
+        return Weights(*logistic_weights(terms[rows], self.is_present[rows], prior, _PULL))
+
+    async def held_out(self, name, terms):
+        """The engine's own results."""
+        weights = {video: self.weights(terms, self.videos != video) for video in self.tracks}
+        results = []
+        for video, query in self.pairs:
+            self.use(self.calibration_for(video, query)._replace(weights={name: weights[video]}))
+            results.append(await self.grounder.ground(video, query, method=METHODS[name]))
+        return results
+
+    def report(self, results):
+        """Each figure with a 95% interval, from resampling the videos."""
+        scores = np.array([result.moments[0].score for result in results])
+        overlaps = np.array(
+            [
+                max(map(result.moments[0].span.iou, label.windows))
+                for label, result in zip(self.labels, results, strict=False)
+            ]
+        )
+
+        def figures(rows):
+            own = found_figures(scores[rows], self.is_present[rows], results[0].min_score)
+            return [overlaps[rows[self.is_present[rows]]].mean(), *own.values()]
+
+        groups = [np.flatnonzero(self.videos == video) for video in self.tracks]
+        draws = np.random.default_rng(0).integers(len(groups), size=(1000, len(groups)))
+        samples = [figures(np.concatenate([groups[i] for i in draw])) for draw in draws]
+        table = [figures(np.arange(len(results))), *np.percentile(samples, [2.5, 97.5], axis=0)]
+        return ["{:.1f} ({:.0f} to {:.0f})".format(*own) for own in 100 * np.transpose(table)]
+
+
+async def calibrate(settings, labels, absent):
+    async with AsyncGrounder(settings, model_weight=0) as grounder:
+        study, rows, weights = Study(grounder, labels, absent), [], {}
+        await study.prepare()
+        for name, method in METHODS.items():
+            terms = await study.terms(settings.changed(method=method))
+            weights[name] = {k: round(v, 2) for k, v in study.weights(terms)._asdict().items()}
+            rows.append([method, *study.report(await study.held_out(name, terms))])
+        return rows, {
+            "encoder": (await grounder.describe()).encoder,
+            "weights": weights,
+            "moving_distance": round(study.base.moving_distance, 3),
+            "mark": study.base.generic[:MARK_LENGTH].astype(float).round(4).tolist(),
+            "mean_frame": study.base.mean_frame.astype(float).round(4).tolist(),
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", help="any file that `dart-vtg evaluate` reads")
+    parser.add_argument("absent", help="a manifest of queries that their videos do not show")
+    parser.add_argument("--videos", type=Path, required=True)
+    parser.add_argument("--config", help="a TOML file of engine options")
+    parser.add_argument("--save", action="store_true", help="make it the engine's own")
+    options = parser.parse_args()
+    absent = [
+        (str((options.videos / row.video).absolute()), row.query)
+        for row in read_manifest(options.absent, options.absent)
+    ]
+    labels = labels_with_paths(options.labels, options.videos)
+    rows, entry = asyncio.run(calibrate(Settings.load(options.config), labels, absent))
+    print(markdown(["Per cent", "mIoU", "Found", "Rejected", "Calibration error"], rows))
+    if options.save:
+        path = Path(module.__file__).with_name("calibrations.json")
+        others = [one for one in json.loads(path.read_text()) if one["encoder"] != entry["encoder"]]
+        path.write_text("[\n" + ",\n".join(map(json.dumps, [*others, entry])) + "\n]\n")
+
+
+if __name__ == "__main__":
+    main()
