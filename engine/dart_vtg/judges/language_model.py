@@ -73,15 +73,12 @@ class LanguageModelJudge:
         is_evidence = settings.chosen_method.model_role == "evidence"
         if video_reader and is_evidence:
             outcome = await video_reader.read(video, track, query, window, candidate.route)
-            chances = outcome.reading.inside if outcome.reading else []
-            inside = dict(zip(window, chances, strict=False))
         else:
-            candidate, outcome, inside = await viewer.view(video, track, query, candidate)
+            candidate, outcome = await viewer.view(video, track, query, candidate)
             # A second prompt pays only where the first answer will decide the span.
-            is_decisive = outcome.reading and trust * outcome.reading.sureness >= _DECISIVE
+            is_decisive = outcome.reading and trust * outcome.reading.conviction >= _DECISIVE
             if is_evidence and is_decisive and candidate.route == Route.SLOW:
-                inside, usage = await viewer.view_edges(video, track, query, window, inside)
-                outcome = outcome._replace(usage=outcome.usage + usage)
+                outcome = await viewer.view_edges(video, track, query, candidate, outcome)
 
         verdict = Verdict(
             candidate,
@@ -91,8 +88,8 @@ class LanguageModelJudge:
         )
         if not (reading := outcome.reading):
             return verdict
-        samples = sorted(inside)
-        values = [weight * reading.sureness * (2 * inside[sample] - 1) for sample in samples]
+        samples = list(range(window.start, window.stop))
+        values = (weight * reading.votes_at(track.timeline.times_seconds[samples])).tolist()
         absent = min(max(reading.absent, 0.5), _SUREST_ABSENCE)
         votes = Votes(window, samples, values, trust * math.log(absent / (1 - absent)))
         return verdict._replace(votes=votes, span=reading.span, reasoning=reading.reasoning)

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from dart_vtg import Grounder, Observer, Prompts
@@ -106,9 +107,9 @@ def test_not_there_casts_doubt_as_far_as_the_model_is_trusted(votes_for):
 
 
 @pytest.mark.parametrize(
-    ("text", "values"),
-    [("From 1.5 s to 7.5 s", [-1, 1, 1, 1, -1]), ("From 0.0 s to 4.5 s", [1, 1, 1, -1, -1])],
+    ("text", "signs"),
+    [("From 1.5 s to 7.5 s", [-1, 1, 1, -1]), ("From 0.0 s to 4.5 s", [1, 1, -1, -1])],
 )
-def test_an_event_reaches_the_windows_end_only_if_the_model_says_so(votes_for, text, values):
+def test_an_event_reaches_the_windows_end_only_if_the_model_says_so(votes_for, text, signs):
     votes = votes_for(text, 1)
-    assert (votes.samples, votes.values) == ([0, 4, 13, 22, 26], pytest.approx(values))
+    assert np.interp([0, 9, 18, 26], votes.samples, votes.values) == pytest.approx(signs)

@@ -93,6 +93,18 @@ def test_results_equal_grounds_in_the_manifests_order(job, videos, tiny, tmp_pat
     assert set(summary.stage_seconds) == {"decode", "embed", "keyframes", "model"}
 
 
+def test_a_weak_model_runs_only_if_asked_for_and_then_no_earlier_row_is_reused(job, videos):
+    rows = [(videos[0], "bars")]
+    summary, [result] = job(rows, method="refined", route=None)
+    assert (summary.setup.model, result["usage"]["prompt_tokens"]) == (None, 0)
+    assert result["keyframes"]
+    summary, _ = job(rows, method="refined", route=None, model=None, dry_run=True)
+    assert summary.rows_to_do == 0  # a model that is not consulted is no part of the answer
+    summary, [result] = job(rows, method="refined", route="adaptive")
+    assert summary.rows_to_do == 1
+    assert result["usage"]["prompt_tokens"] > 0
+
+
 def test_a_later_run_does_only_what_is_new_or_changed(job, videos, tmp_path):
     rows = [(video, "bars") for video in videos[:4]]
     job(rows, limit=3)

@@ -37,7 +37,6 @@ class VideoReader:
     async def read(
         self, video: Video, track: Track, query: Query, window: range, route: Route
     ) -> Outcome:
-        """The reading has a chance for each sample of `window`."""
         settings, timeline = query.settings, track.timeline
         question, span = QUESTION.format(query=as_plain_text(query.text)), timeline.span(window)
         max_tokens = min(settings.max_answer_tokens, self._backend.context_tokens // 4)
@@ -77,9 +76,10 @@ class VideoReader:
         return Budget(pairs, min(budget.tokens, room - pairs * label_tokens))
 
 
-def _inside(spans: list[Span], timeline: Timeline, window: range) -> list[float]:
-    times, inside = timeline.times_seconds[window], np.zeros(len(window))
+def _inside(spans: list[Span], timeline: Timeline, window: range) -> dict[float, float]:
+    times = timeline.times_seconds[window.start : window.stop]
+    inside = np.zeros(len(times))
     for start, end in spans:
         inside[(start <= times) & (times <= end)] = 1
         inside[abs(times - (start + end) / 2).argmin()] = 1  # a short one may lie between samples
-    return inside.tolist()
+    return dict(zip(times.tolist(), inside.tolist(), strict=True))

@@ -43,11 +43,12 @@ def chances_of(options: list[str], answer: Answer, position: int) -> Chances:
     return chances + reached * possible / max(possible.sum(), 1)
 
 
-def sureness(chances: Chances) -> float:
-    """1 for one option; 0 for chances that are spread as widely over the options as even ones."""
-    if (count := len(chances)) < 2:
-        return 1.0
-    places = np.arange(count)
-    variance = chances @ (places - chances @ places) ** 2
+def sureness(*choices: Chances) -> float:
+    """1 for one option in each; 0 for chances that are spread as widely as even ones."""
+    variance = even_variance = 0.0
+    for chances in choices:
+        places = np.arange(len(chances))
+        variance += chances @ (places - chances @ places) ** 2
+        even_variance += places.var()
     # A choice between two or three neighbours is doubt about an edge, and not about the event.
-    return float(np.clip(1 - variance / max((count**2 - 1) / 12, 1), 0, 1))
+    return float(np.clip(1 - variance / max(even_variance, 1), 0, 1))

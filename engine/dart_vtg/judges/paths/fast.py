@@ -38,7 +38,7 @@ class FastPath:
             return None
         absent = float(chances_of(["From", NOT_THERE], answer, match.start(1))[1])
         if match[1] == NOT_THERE:
-            return Reading(None, [0.0] * len(scene.times_seconds), 0, absent)
+            return Reading(None, {0: 0}, max(2 * absent - 1, 0), absent)
         choices = _choices(scene)
         labels, times = list(choices), np.array(list(choices.values()))
         if not (match[2] in choices and match[3] in choices):
@@ -47,13 +47,12 @@ class FastPath:
             return None
         starts = chances_of(labels[:-1], answer, match.start(2))
         ends = chances_of(labels[later:], answer, match.start(3))
-        inside = [
-            float(starts[times[:-1] <= time].sum() * ends[times[later:] >= time].sum())
-            for time in (choices[time_label(seconds)] for seconds in scene.times_seconds)
-        ]
+        # A time that it names stands for those nearest to it, so its answer is plain only between.
+        between = (times[:-1] + times[1:]) / 2
+        chances = starts.cumsum() * np.pad(ends, (later - 1, 0))[::-1].cumsum()[::-1]
+        inside = dict(zip(between.tolist(), chances.tolist(), strict=True))
         span = Span(choices[match[2]], choices[match[3]])
-        sure, reach = sureness(starts) * sureness(ends), (float(starts[0]), float(ends[-1]))
-        return Reading(span, inside, sure, absent, reaches_ends=reach)
+        return Reading(span, inside, sureness(starts, ends), absent)
 
 
 def _choices(scene: Scene) -> dict[str, float]:

@@ -46,16 +46,19 @@ class MarkupPath:
         if len(words) != len(scene.times_seconds) or any(word[0] not in _ROLES for word in words):
             return None
         roles = [Role(word[0]) for word in words]
-        inside, doubts = [], []
-        for word, previous in zip(words, [Role.BEFORE, *roles], strict=False):
+        inside: dict[float, float] = {}
+        times, doubts = scene.times_seconds, []
+        for time, word, previous in zip(times, words, [Role.BEFORE, *roles], strict=False):
             allowed = _ROLES[_ROLES.index(previous) :]
             chances = chances_of([*allowed], answer, word.start())
-            inside.append(float(chances @ [role in _INSIDE for role in allowed]))
+            if (previous, word[0]) == (Role.BEFORE, Role.AFTER) and inside:
+                inside[(max(inside) + time) / 2] = float(chances[-1])  # it fell between two frames
+            inside[time] = float(chances @ [role in _INSIDE for role in allowed])
             if len(allowed) > 1:
                 doubts.append((1 - chances.max()) / (1 - 1 / len(allowed)))
         # The grammar forces every role after "after", so only free choices show how sure it is.
         sure = float(np.clip(1 - np.mean(doubts) / _GUESSING_DOUBT, 0, 1))
-        absent = sure * (1 - max(inside))
+        absent = sure * (1 - max(inside.values()))
         return Reading(span_of_roles(roles, scene), inside, sure, absent, roles, match[1].strip())
 
 

@@ -2,12 +2,19 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from dart_vtg.judges.backends.messages import Answer
 from dart_vtg.results import Role
-from dart_vtg.video.timeline import Span
+from dart_vtg.video.timeline import Curve, Span
 
 FREE_CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
 FREE_LENGTHS = (40, 300)  # the least room that is left for the model's own words, and the most
+
+# A model that is less sure than the first is guessing, and one as sure as the second counts fully.
+_SURENESS_RANGE = (0.15, 0.5)
+# Votes saturate, or only the likeliest part of an event would stand out from the curve.
+_VOTE_STEEPNESS = 3
 
 
 class Scene(NamedTuple):
@@ -20,13 +27,24 @@ class Scene(NamedTuple):
 
 class Reading(NamedTuple):
     span: Span | None  # None where the model puts no frame in the event
-    inside: list[float]  # for each time shown, the chance that it lies inside the event
+    inside: dict[float, float]  # at some rising times, the chance of lying inside the event
     sureness: float = 1  # 0 for a model that would as soon have given any other answer
     absent: float = 0  # the chance that the event is not there at all
     roles: list[Role] | None = None
     reasoning: str | None = None
-    # The chances that it runs from the window's start, and to its end. Roles do not say.
-    reaches_ends: tuple[float, float] | None = None
+
+    @property
+    def conviction(self) -> float:
+        return float(np.interp(self.sureness, _SURENESS_RANGE, (0, 1)))
+
+    def votes_at(self, times_seconds: Curve) -> Curve:
+        """From -1 to 1: positive at times at least half as likely to be inside as the likeliest."""
+        inside = self.inside_at(times_seconds)
+        likeliest = inside.max() if self.span and inside.any() else 1
+        return self.conviction * np.clip(_VOTE_STEEPNESS * (2 * inside / likeliest - 1), -1, 1)
+
+    def inside_at(self, times_seconds: Curve) -> Curve:
+        return np.interp(times_seconds, list(self.inside), list(self.inside.values()))
 
 
 class Path(Protocol):

@@ -1,5 +1,6 @@
 from itertools import product
 
+import numpy as np
 import pytest
 import xgrammar
 
@@ -45,29 +46,30 @@ def choice(chosen, **others):
     return Token(chosen, own, [(chosen, own), *others.items()])
 
 
-def test_fast_answer_gives_exact_times_and_each_frames_chance_of_lying_inside():
+def test_fast_answer_gives_exact_times_and_the_chance_of_lying_inside_between_them():
     start, end = choice("4", **{"2": 0.3, "0": 0.1}), choice("2", **{"0": 0.25})
     reading = FAST.read(answer("From ", start, ".0 s to ", "1", end, ".0 s"), SCENE)
     assert reading.span == (4, 12.04)
-    assert reading.inside == pytest.approx([0.4, 1, 1])
-    assert reading.reaches_ends == pytest.approx((0.1, 0.75))
+    assert reading.inside == pytest.approx({1: 0.1, 3: 0.4, 7: 1, 11.02: 0.75})
 
 
 def test_the_point_that_tells_one_second_from_twelve_counts():
     scene = Scene([1.0, 5.0, 12.3], Span(0, 20))
     reading = FAST.read(answer("From ", "1", choice(".", **{"2": 0.4}), "0 s to 20.0 s"), scene)
-    assert reading.inside == pytest.approx([0.6, 0.6, 1])
+    assert reading.inside == pytest.approx({0.5: 0, 3: 0.6, 8.65: 0.6, 16.15: 1})
 
 
 def test_doubt_between_neighbours_leaves_a_model_sure_and_even_chances_do_not():
     scene = Scene([float(second) for second in range(1, 9)], Span(0, 9))
 
-    def sureness(**others):
-        start = choice("3", **others)
-        return FAST.read(answer("From ", start, ".0 s to 9.0 s"), scene).sureness
+    def read(starts, ends):
+        start = choice("3", **dict.fromkeys(starts, 1 / (len(starts) + 1)))
+        end = choice("7", **dict.fromkeys(ends, 1 / (len(ends) + 1)))
+        return FAST.read(answer("From ", start, ".0 s to ", end, ".0 s"), scene)
 
-    assert sureness(**{"2": 0.3, "4": 0.3}) > 0.9
-    assert sureness(**dict.fromkeys("01245678", 1 / 9)) == pytest.approx(0, abs=1e-9)
+    times = np.array([1, 5, 8.5])
+    assert read("24", "68").votes_at(times) == pytest.approx([-1, 1, -1])
+    assert not read("01245678", "45689").votes_at(times).any()
 
 
 def test_not_there_is_an_answer_only_where_it_is_allowed():
@@ -120,8 +122,17 @@ def test_markup_evidence_weighs_the_roles_that_the_model_nearly_chose():
     reading = SLOW.read(
         answer("Analysis: 1: end\n1:", first, "ore\n2: ", "end", "\n3: ", "after"), SCENE
     )
-    assert reading.inside == pytest.approx([0.3 / 0.8, 1, 0])
+    assert reading.inside == pytest.approx({2: 0.3 / 0.8, 4: 1, 10: 0})
     assert (reading.roles, reading.reasoning) == (["before", "end", "after"], "1: end")
+
+
+def test_markup_puts_the_event_between_a_frame_before_it_and_one_after():
+    def read(roles):
+        return SLOW.read(answer(markup(roles.split())), SCENE)
+
+    between = read("before before after")
+    assert (between.inside, between.absent) == ({2: 0, 4: 0, 7: 1, 10: 0}, 0)
+    assert read("before before before").absent == 1
 
 
 @pytest.mark.parametrize("path", [FAST, SLOW])
