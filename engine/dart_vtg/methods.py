@@ -11,7 +11,7 @@ class Method:
     name: MethodName
     version: int  # rises when its answers change, so that a bulk job never mixes two versions
     min_change: float  # frames that change less are not embedded
-    refines_curve: bool  # with a second wording, each frame's best region, cuts and movement
+    refines_curve: bool  # with a second wording and each frame's best region
     reads_order: bool
     # The language model's answer is further evidence, or the answer itself, or never asked for.
     model_role: Literal["evidence", "answer"] | None

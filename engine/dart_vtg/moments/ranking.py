@@ -20,13 +20,15 @@ from dart_vtg.video.timeline import Curve, Span
 # A thing is there wherever that is likelier than not. An action's setting matches even while it
 # does not happen, so that takes more.
 _SURE_OF_THING, _SURE_OF_ACTION = 0, 2
+# An action begins before it looks like itself, and ends after.
+_ACTION_MARGIN_SECONDS = 1
 # What a guess keeps of its chance, and an occurrence that barely rises above the level.
 _GUESS_SHARE = 0.1
 # An occurrence keeps all of it from this share of the way from the level to the highest peak.
 _FULL_HEIGHT = 0.6
 # In units of plain movement: below the first nothing moves, and the second is the least counted.
 _STILL, _LEAST_MOVEMENT = 0.5, 0.15
-_STILLNESS_COST = 1
+_STILLNESS_COST = 0.5
 # The model also reads windows whose peaks are within these log odds of the best.
 _RIVAL_DROP = 1
 
@@ -34,9 +36,9 @@ _RIVAL_DROP = 1
 class Ranker:
     def __init__(self, settings: Settings, track: Track, intent: Intent, match: Match) -> None:
         self._settings, self._timeline = settings, track.timeline
-        refines = settings.chosen_method.refines_curve
-        self._cuts = track.cuts(settings.cut_similarity) if refines else None
-        self._movement = match.movement if refines and intent.names_movement else None
+        self._cuts = track.cuts(settings.cut_similarity)
+        self._margin = round(_ACTION_MARGIN_SECONDS * settings.sample_fps) * intent.names_action
+        self._movement = match.movement if intent.names_movement else None
         self._share = intent.score_share
         self.rule = SpanRule(
             settings.level_share,
@@ -109,12 +111,14 @@ class Ranker:
 
     def _best(self, proposal: Proposal, votes: Sequence[Votes]) -> range:
         curve, allowed = joined(proposal.curve, votes), proposal.allowed
-        # A model that is only breaking ties does not overrule a stated order.
-        if proposal.first and np.ptp(curve - proposal.curve) < self.rule.min_drop:
+        has_votes = (
+            np.ptp(curve - proposal.curve) >= self.rule.min_drop
+        )  # that do not just break ties
+        if proposal.first and not has_votes:
             return proposal.first
         if allowed is not None and allowed.any():
             curve = np.where(allowed, curve, curve.min() - self.rule.max_drop)
-        return self.rule.best(curve)
+        return self.rule.best(curve, 0 if has_votes else self._margin, self._cuts.tolist())
 
     def _occurrences(self, curve: Curve) -> Iterator[tuple[range, float]]:
         level, top = self.rule.level(curve), curve.max()

@@ -1,7 +1,7 @@
 """From a curve of log odds to runs of samples: each occurrence, and the one best answer."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +16,8 @@ _FLOOR_PERCENTILE = 10
 _OCCURRENCE_SHARE = 0.5
 # A shallow dip under this share of the runs on both its sides is part of one event.
 _PAUSE_SHARE = 0.5
+# A dip is deep at this share of the greatest drop below the level.
+_DEEP = 0.5
 
 
 class SpanRule(NamedTuple):
@@ -44,13 +46,17 @@ class SpanRule(NamedTuple):
             runs.append(run)
         return sorted(runs, key=lambda run: -peak_of(curve, run))
 
-    def best(self, curve: Curve) -> range:
-        """The run with the greatest sum above the level. Where the curve is unclear, it is wide."""
+    def best(self, curve: Curve, margin: int = 0, cuts: Sequence[int] = ()) -> range:
+        """The run with the greatest sum above the level, and `margin` more within its shots."""
         level, peak = self.level(curve, self.share), int(curve.argmax())
         reach = next(run for run in runs_of(~self._breaks(curve, level)) if peak in run)
         sums = np.concatenate([[0], np.cumsum(curve[reach.start : reach.stop] - level)])
         stop = int(np.argmax((sums - np.minimum.accumulate(sums))[1:])) + 1
-        return range(reach.start + int(np.argmin(sums[:stop])), reach.start + stop)
+        start, stop = reach.start + int(np.argmin(sums[:stop])), reach.start + stop
+        return range(
+            max(start - margin, reach.start, *(cut for cut in cuts if cut <= start)),
+            min(stop + margin, reach.stop, *(cut for cut in cuts if cut >= stop)),
+        )
 
     def guesses(self, curve: Curve, taken: list[range]) -> Iterator[range]:
         """Lesser peaks, the highest first. None touches another, or a run that is `taken`."""
@@ -82,9 +88,6 @@ class SpanRule(NamedTuple):
         return (curve < level) & (self.is_still | (curve < level - _DEEP * self.max_drop))
 
 
-_DEEP = 0.5
-
-
 def peak_of(curve: Curve, run: range) -> float:
     return float(curve[run.start : run.stop].max())
 
@@ -94,13 +97,13 @@ def runs_of(mask: Mask) -> list[range]:
     return list(map(range, edges[::2], edges[1::2]))
 
 
-def smooth(curve: Curve, sigma_samples: float, cuts: NDArray[np.intp] | None = None) -> Curve:
+def smooth(curve: Curve, sigma_samples: float, cuts: NDArray[np.intp]) -> Curve:
     """Gaussian smoothing that does not reach across `cuts`, the first samples of new shots."""
     from scipy.ndimage import gaussian_filter1d
 
     if sigma_samples == 0:
         return curve
-    shots = [curve] if cuts is None else np.split(curve, cuts)
+    shots = np.split(curve, cuts)
     return np.concatenate(
         [gaussian_filter1d(shot, sigma_samples, mode="nearest") for shot in shots]
     )
