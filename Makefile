@@ -9,9 +9,9 @@ setup: .venv/.setup
 demo: setup
 	$(BIN)/python -m dart_vtg.sample_clip demo.mp4
 	$(BIN)/dart-vtg ground demo.mp4 "a cat looks at the camera" "a rocket stands on its launch pad" "a whale jumps out of the sea"
-	# The paper's method asks the language model, by its fast path and then by its slow one.
-	$(BIN)/dart-vtg ground demo.mp4 "a cat looks at the camera" --method paper --route fast
-	$(BIN)/dart-vtg ground demo.mp4 "a cat looks at the camera" --method paper --route slow
+	# The paper's method, on each path. It takes the language model's word, and a CPU's is often wrong.
+	$(BIN)/dart-vtg ground demo.mp4 "a rocket stands on its launch pad" --method paper --route fast
+	$(BIN)/dart-vtg ground demo.mp4 "a rocket stands on its launch pad" --method paper --route slow
 
 test: lint
 	$(BIN)/pytest
