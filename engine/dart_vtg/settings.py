@@ -151,7 +151,7 @@ class Settings(BaseModel):
     cut_similarity: float = _option(
         0.75, "Answers", "Neighbours less alike than this are a cut.", ge=-1, le=1)
     level_share: float = _option(
-        0.7, "Answers", "The best span's level: this far from the peak to the floor.", ge=0, le=1)
+        0.65, "Answers", "The best span's level: this far from the peak to the floor.", ge=0, le=1)
     min_level_drop: float = _option(0.01, "Answers", "Its least distance below the peak.", gt=0)
     max_level_drop: float = _option(0.03, "Answers", "Its greatest distance below the peak.", gt=0)
     region_weight: float = _option(

@@ -99,7 +99,7 @@ def intent_of(query: str) -> Intent:
             "use --from and --to (from_seconds and to_seconds)"
         )
         text, share = _TIME.sub(" ", text).strip(), _PARTLY_JUDGED
-    if not any(map(str.isalnum, text)) and any(map(str.isalnum, query)):
+    if not any(map(str.isalnum, text)) and (time or text.isascii()):
         return _no_event(query, "names no event", *warnings)
 
     event, unwanted = _apart(text)
@@ -125,9 +125,9 @@ def _apart(text: str) -> tuple[str, str | None]:
     """ "A child without a helmet rides a bike" is "a child rides a bike", less "a helmet"."""
     if not (lacking := _LACKING.search(text)) or not text[: lacking.start()].strip():
         return text, None
-    rest = text[lacking.end() :]
+    rest = re.sub(r"^(?:one|anyone|anybody)\b", "a person", text[lacking.end() :])
     end = re.search(
-        r"[,.;]|$|(?<!\ba)(?<!\ban)(?<!the)(?<!any) (?=(?:in|on|at|by|near|while|and|is|are)\b|"
+        r"[,.;]|$|(?<!\ba)(?<!\ban)(?<!the)(?<!any) (?=(?:in|on|at|by|near|while|and|is|are|was)\b|"
         r"\w+(?:s|ing) \w)",
         rest,
     )

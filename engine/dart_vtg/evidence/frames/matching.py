@@ -74,10 +74,10 @@ class FrameEvidence:
         return Match(curve, cosines, track.changes / calibration.moving_distance, feature, warnings)
 
     async def text_feature(self, text: str, settings: Settings) -> QueryFeature:
-        wordings = [text]
+        wordings = [text.strip().removesuffix(".")]
         if settings.chosen_method.refines_curve:
             # An encoder's answer moves with a text's phrasing, and the mean of two moves less.
-            wordings = [text.strip().removesuffix("."), f"a photo of {text.strip()}"]
+            wordings.append(f"a photo of {text.strip()}")
         return await self._texts.submit(wordings)
 
     async def _calibrate(self) -> Calibration:
