@@ -18,6 +18,7 @@ from dart_vtg.moments.ranking import Ranker
 from dart_vtg.query import VideoFile
 
 METHODS = {"refined": "refined", "plain": "similarity"}
+_LIMITS = ("moving_distance", "least_footage", "least_commonness")
 _PULL = 1e-4
 _MOVING_SHARE = 0.75  # of the samples in labelled events count as plain movement
 
@@ -42,8 +43,13 @@ class Study:
             changes += [*track.changes[track.timeline.samples(label.windows[0])]]
         moving_distance = float(np.quantile(changes, 1 - _MOVING_SHARE))
         self.base = (await self.evidence.calibration.get())._replace(
-            moving_distance=moving_distance, mean_frame=self.mean_frame()
+            moving_distance=moving_distance,
+            mean_frame=self.mean_frame(),
+            least_footage=-1,
+            least_commonness=-1,
         )
+        _, footage, commonness, *_ = np.quantile(await self.terms(self.grounder.settings), 0.1, 0)
+        self.base = self.base._replace(least_footage=footage, least_commonness=commonness)
 
     def mean_frame(self, *left_out):
         return np.mean([mean for video, mean in self.means.items() if video not in left_out], 0)
@@ -118,7 +124,7 @@ async def calibrate(settings, labels, absent):
         return rows, {
             "encoder": (await grounder.describe()).encoder,
             "weights": weights,
-            "moving_distance": round(study.base.moving_distance, 3),
+            "limits": {name: round(getattr(study.base, name), 3) for name in _LIMITS},
             "mark": study.base.generic[:MARK_LENGTH].astype(float).round(4).tolist(),
             "mean_frame": study.base.mean_frame.astype(float).round(4).tolist(),
         }

@@ -33,6 +33,9 @@ class Calibration(NamedTuple):
     mean_frame: Feature
     weights: dict[str, Weights]  # for the "plain" and the "refined" curve; empty if never fitted
     moving_distance: float  # between the features on either side of a plain movement
+    # Below these the fit saw too little to earn a query or a video any further credit.
+    least_footage: float = -1
+    least_commonness: float = -1
 
     @classmethod
     def of(cls, generic: Feature) -> Self:
@@ -42,12 +45,14 @@ class Calibration(NamedTuple):
             if len(generic) == len(known["mean_frame"]) and gap < _ROUNDING:
                 weights = {name: Weights(**values) for name, values in known["weights"].items()}
                 mean_frame = np.array(known["mean_frame"], np.float32)
-                return cls(generic, mean_frame, weights, known["moving_distance"])
+                return cls(generic, mean_frame, weights, **known["limits"])
         return cls(generic, np.zeros_like(generic), {}, _LEAST_DISTANCE)
 
     def terms(self, cosines: Curve, footage: Curve, text: Feature) -> list[Curve | float]:
         """What each of the weights multiplies."""
-        return [cosines, footage, float(text @ self.mean_frame), float(text @ self.generic), 1]
+        footage = np.maximum(footage, self.least_footage)
+        commonness = max(float(text @ self.mean_frame), self.least_commonness)
+        return [cosines, footage, commonness, float(text @ self.generic), 1]
 
     def log_odds(self, weights: Weights, cosines: Curve, footage: Curve, text: Feature) -> Curve:
         terms = zip(weights, self.terms(cosines, footage, text), strict=True)
