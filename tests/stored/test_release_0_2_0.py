@@ -14,6 +14,7 @@ import pytest
 
 from dart_launch.corpus import JobOptions, storage
 from dart_launch.corpus.errors import OutputError
+from dart_launch.corpus.fingerprint import settings_record
 from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.manifest import read_manifest
 from dart_launch.corpus.old_results import take_over
@@ -27,6 +28,7 @@ from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
 from dart_vtg.judges.backends.messages import Request
 from dart_vtg.library.index import Index, index_home
+from dart_vtg.models.presets import Setup
 from dart_vtg.video.messages import Frame
 
 FINGERPRINT = "44a6f8f04e323e53"
@@ -67,7 +69,7 @@ def test_cached_features_are_read(stored):
 
 @pytest.fixture
 def resume(stored, index_folder, monkeypatch):
-    """Opens the job as a release with version 2 of its method would."""
+    """Opens the job with the options that it was given then, and today's defaults."""
     # A file's change time cannot be set, so its version is the one that the index noted.
     listed = json.loads((index_folder / "files.json").read_text())
     monkeypatch.setattr(storage, "version", lambda path: listed["files"][Path(path).name][0])
@@ -81,8 +83,9 @@ def resume(stored, index_folder, monkeypatch):
         worklist.add_rows(read_manifest(str(manifest), "q"), "q", Settings())
         worklist.locate_videos(str(Path(listed["folder"]).parent))
         worklist.plan("another", retry_failed=False)
-        record = ledger.recorded_settings()[FINGERPRINT] | {"method_version": 2}
-        record["settings"].update(settings)
+        setup = Setup(**ledger.recorded_settings()[FINGERPRINT]["setup"], device="CPU")
+        given = {"method": "similarity", "min_level_drop": 1e-4, "found_threshold": -1}
+        record = settings_record(Settings(**given | dict(settings)), setup)
         return worklist, take_over(ledger, worklist, record, JobOptions(**options))
 
     return resume
@@ -94,6 +97,8 @@ def test_an_unfinished_job_goes_on_only_as_its_user_chooses(resume):
         resume(more)
     with pytest.raises(OutputError, match="with another --top-k"):
         resume(settings={"top_k": 5})
+    with pytest.raises(OutputError, match="with another --smoothing-seconds,"):
+        resume(settings={"smoothing_seconds": 3})
     assert resume(more, old_results="redo")[0].rows_to_do == 4
     [task] = resume(more, old_results="keep")[0].tasks()
     assert [entry.query for entry in task.entries] == ["blue"]

@@ -24,9 +24,14 @@ class Label(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    moments: list[Span]  # best first; none where the query failed
+    moments: list[Span]  # best first
     duration_seconds: float | None = None
     failure: tuple[str, str] | None = None  # its error code and message
+
+    @property
+    def has_failed(self) -> bool:
+        """With `every`, a video that was searched may give no moments, and that is an answer."""
+        return not (self.moments or self.duration_seconds) or bool(self.failure)
 
 
 def score(
@@ -49,7 +54,7 @@ def _summary(pairs: list[tuple[Label, Prediction]], with_map: bool) -> dict[str,
     rows = [query_scores(found.moments, label.windows, with_map) for label, found in pairs]
     return {
         "queries": len(pairs),
-        "failed": sum(not prediction.moments for _, prediction in pairs),
+        "failed": sum(prediction.has_failed for _, prediction in pairs),
         **_means(rows),
         "intervals": _intervals(rows, [label.video for label, _ in pairs]),
     }

@@ -32,11 +32,7 @@ def settings_record(settings: Settings, setup: Setup) -> dict[str, Any]:
     checked = Settings(**settings.model_dump(exclude=_NO_EFFECT))
     changed = checked.model_dump(exclude=_NO_EFFECT, exclude_defaults=True)
     values = checked.model_dump(include=_ALWAYS_COUNTED) | changed
-    # The first parts ever stored name no version, and must keep their fingerprint.
-    version = settings.chosen_method.version
-    return {"setup": models, "settings": values} | (
-        {"method_version": version} if version > 1 else {}
-    )
+    return {"setup": models, "settings": values, "method_version": settings.chosen_method.version}
 
 
 def fingerprint(settings: Settings, setup: Setup) -> str:

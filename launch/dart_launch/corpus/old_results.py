@@ -8,7 +8,7 @@ from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.options import JobOptions
 from dart_launch.corpus.placement import counted
 from dart_launch.corpus.worklist import Worklist
-from dart_vtg.settings import Settings, flag
+from dart_vtg.settings import Settings, flag, group_of
 
 
 class _OldRun(NamedTuple):
@@ -69,6 +69,11 @@ def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     """Options that have gone since, and a model that is no longer consulted, do not count."""
     values = [one["settings"] | one["setup"] for one in (old, new)]
     names = (old["settings"].keys() | new["settings"].keys()) & Settings.model_fields.keys()
+    # A constant that the user leaves alone is part of the method, and changes with its version.
+    for name in [name for name in names if group_of(name) in {"Answers", "Retired"}]:
+        default = Settings.model_fields[name].default
+        if new["settings"].get(name, default) == default:
+            names.remove(name)
     names |= {name for name in ("encoder", "model") if new["setup"][name]}
     return [flag(name) for name in names if values[0].get(name) != values[1].get(name)]
 

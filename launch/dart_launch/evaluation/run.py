@@ -58,7 +58,7 @@ def evaluate(
         found = _predict(labels, os.fspath(videos), prepend_seconds, out, settings, options)
     elif predictions is not None:
         found = read_predictions(Path(predictions), labels)
-    failed = (label.video for label, own in zip(labels, found, strict=True) if not own.moments)
+    failed = (label.video for label, own in zip(labels, found, strict=True) if own.has_failed)
     causes = dict(prediction.failure for prediction in reversed(found) if prediction.failure)
     lengths = (one.duration_seconds and one.duration_seconds - prepend_seconds for one in found)
     return score(labels, found, split_by) | {

@@ -2,13 +2,18 @@
 
 import errno
 import ipaddress
+import json
 import os
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
+import openpyxl
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import ray
 
@@ -17,6 +22,7 @@ from dart_launch.corpus.cluster import connected
 from dart_launch.corpus.errors import JobError, OutputError, StorageError
 from dart_vtg import AsyncGrounder, Grounder
 from dart_vtg.errors import ModelError
+from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.methods import METHODS
 from tests.support.clips import write_numbered
 from tests.support.corpus import (
@@ -118,6 +124,42 @@ def test_a_later_run_does_only_what_is_new_or_changed(job, videos, tmp_path):
     ]
     summary, results = job(rows, top_k=2)
     assert (summary.rows_to_do, len(results[2]["moments"])) == (5, 2)
+
+
+def test_a_rows_own_options_count_in_every_format_and_are_redone_when_edited(quick, tmp_path):
+    write_numbered(tmp_path / "v.mp4", 100, fps=3)
+    columns = ["video", "query", "From Seconds", "to_seconds", "every", "min_score", "end_seconds"]
+    rows = [
+        ["v.mp4", "bars", "0:01:10", 80, None, None, 1],
+        ["v.mp4", "bars", "1:10", 80, True, 1, 1],
+    ]
+    records = [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def run(name):
+        options = quick | {"cache_dir": tmp_path / "cache", "found_threshold": 1, "min_score": 0}
+        summary = ground_corpus(tmp_path / name, tmp_path / "out.jsonl", **options)
+        return summary.rows_to_do, read_results(tmp_path / "out.jsonl")
+
+    write_manifest(tmp_path / "m.csv", rows, columns)
+    _, [plain, strict] = run("m.csv")
+    [moment] = plain["moments"]
+    assert 70 <= moment["start_seconds"] < moment["end_seconds"] <= 80
+    assert (plain["found"], strict["found"], strict["moments"]) == (True, False, [])
+    cache = EmbeddingCache(tmp_path / "cache", 0)
+    assert [len(cache.read(key).times_seconds) for key in cache.keys()] == [30]  # noqa: SIM118
+
+    book = openpyxl.Workbook()
+    for row in [columns, *rows]:
+        book.active.append(row)
+    book.active["C2"] = timedelta(seconds=70)
+    book.save(tmp_path / "m.xlsx")
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "m.parquet")
+    assert (run("m.xlsx")[0], run("m.parquet")[0]) == (0, 0)  # they read as the same rows
+
+    records[0] |= {"From Seconds": 90, "to_seconds": None}
+    (tmp_path / "m.jsonl").write_text("\n".join(map(json.dumps, records)))
+    rows_done, [edited, _] = run("m.jsonl")
+    assert (rows_done, edited["moments"][0]["start_seconds"] >= 90) == (1, True)
 
 
 def test_a_job_begun_by_another_version_of_its_method_asks_before_mixing(job, videos, monkeypatch):

@@ -151,6 +151,13 @@ def test_a_query_is_paired_though_an_editor_curled_its_quotes(tmp_path):
     assert evaluate(labels, predictions=predictions)["miou"] == 100
 
 
+def test_finding_no_occurrence_scores_nothing_but_is_no_failure(tmp_path):
+    labels = write(tmp_path / "labels.txt", "a 1 2##a cat\n")
+    nothing = result("a.mp4", "a cat") | {"duration_seconds": 9}
+    report = evaluate(labels, predictions=write(tmp_path / "found.jsonl", [nothing]))
+    assert (report["miou"], report["failed"], report["failed_videos"]) == (0, 0, [])
+
+
 def test_labels_that_nothing_can_match_are_named(tmp_path):
     labels = write(tmp_path / "l.txt", "a 9 1##w\na -1 -1##x\na 3000 4000##y\na 0 25##z")
     predictions = write(tmp_path / "p.jsonl", [result("a", query, (0, 5)) for query in "wxyz"])

@@ -201,9 +201,11 @@ def test_the_command_line_passes_on_handles_and_order(tmp_path):
     assert names == ["a-cat_01_v_1.5-3.5s.mp4", "a-cat_02_v_0.0-1.5s.mp4"]
 
 
-def test_an_unsure_moment_says_so_in_every_export_and_clip(video, tmp_path):
-    result = found_in(video, (0, 0.4), (0.5, 0.9))
-    result.moments[0].score, result.moments[1].score = 0.99, 0.4
+def test_exports_and_clips_mark_an_unsure_moment_and_leave_out_a_guess(video, tmp_path):
+    result = found_in(video, (0, 0.4), (0.5, 0.9), (0.9, 1))
+    result.min_score = 0.4
+    for moment, score in zip(result.moments, (0.99, 0.4, 0.39), strict=True):
+        moment.score = score
     for suffix in ("srt", "vtt", "csv", "otio", "edl"):
         write_export([result], tmp_path / f"out.{suffix}")
     labels = ["a cat", "Unsure: a cat"]

@@ -1,4 +1,5 @@
 import csv
+import json
 from datetime import date
 
 import pyarrow.parquet as pq
@@ -27,6 +28,15 @@ def test_csv_holds_no_formula_and_no_guess(tmp_path):
         "-1.5",
     )
     assert (found["start_seconds"], guess["start_seconds"]) == ("1.0", "")
+
+
+def test_csv_drops_moments_under_the_minimum_and_marks_an_unsure_one(tmp_path):
+    moments = [Moment(start_seconds=1, end_seconds=2, score=score) for score in (0.5, 0.4, 0.39)]
+    result = Grounding(id="1", video="v", query="q", found=True, moments=moments, min_score=0.4)
+    WRITERS[".csv"](tmp_path / "r.csv", iter([result.model_dump() | {"extra": {}}]), {})
+    [row] = csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines())
+    assert (row["score"], row["note"]) == ("0.5", "unsure")
+    assert [moment["score"] for moment in json.loads(row["other_moments"])] == [0.4]
 
 
 def test_parquet_holds_the_whole_record(tmp_path):
