@@ -59,7 +59,8 @@ def fit(
             weights |= calibration.options
             lines += [
                 f"checking half, {name} calibration: {own['found']:.0%} of present events found, "
-                f"{own['rejected']:.0%} of absent ones rejected, error {own['calibration_error']:.2f}"
+                f"{own['rejected']:.0%} of absent ones rejected, "
+                f"error {own['calibration_error']:.2f}"
                 for name, own in [("before", calibration.before), ("after", calibration.after)]
             ]
         else:

@@ -1,4 +1,4 @@
-"""Fits `refined`'s weights and scores on half of a user's labelled videos, and checks them on the rest."""
+"""Fits `refined`'s weights and scores on half of a user's videos, and checks them on the rest."""
 
 import os
 import tempfile
