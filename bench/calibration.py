@@ -2,23 +2,21 @@
 
 import argparse
 import asyncio
-import json
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from bench.labelled import labels_with_paths, markdown
 from dart_launch.corpus.manifest import read_manifest
 from dart_vtg import AsyncGrounder, Settings
 from dart_vtg.evaluation.calibrating import found_figures, logistic_weights
-from dart_vtg.evidence.frames import calibration as module
-from dart_vtg.evidence.frames.calibration import MARK_LENGTH, Weights
+from dart_vtg.evidence.frames.calibration import FOLDER, Calibration
 from dart_vtg.moments.intent import intent_of
 from dart_vtg.moments.ranking import Ranker
 from dart_vtg.query import VideoFile
 
 METHODS = {"refined": "refined", "plain": "similarity"}
-_LIMITS = ("moving_distance", "least_footage", "least_commonness")
 _PULL = 1e-4
 _MOVING_SHARE = 0.75  # of the samples in labelled events count as plain movement
 
@@ -36,28 +34,25 @@ class Study:
         for video in np.unique(self.videos):
             known = await self.grounder._identify(VideoFile.of(str(video)))
             self.tracks[video] = await self.evidence.index(known)
-        self.means = {video: own.entry.features.mean(0) for video, own in self.tracks.items()}
         changes = []
         for label in self.labels:
             track = self.tracks[label.video]
             changes += [*track.changes[track.timeline.samples(label.windows[0])]]
-        moving_distance = float(np.quantile(changes, 1 - _MOVING_SHARE))
-        self.base = (await self.evidence.calibration.get())._replace(
-            moving_distance=moving_distance,
-            mean_frame=self.mean_frame(),
-            least_footage=-1,
-            least_commonness=-1,
+        self.base = Calibration(
+            (await self.evidence.calibration.get()).nonsense,
+            scenes=self.scenes(),
+            moving_distance=np.quantile(changes, 1 - _MOVING_SHARE),
         )
-        _, footage, commonness, *_ = np.quantile(await self.terms(self.grounder.settings), 0.1, 0)
-        self.base = self.base._replace(least_footage=footage, least_commonness=commonness)
+        _, commonness, _ = np.quantile(await self.terms(self.grounder.settings), 0.1, axis=0)
+        self.base = self.base._replace(least_commonness=commonness)
 
-    def mean_frame(self, *left_out):
-        return np.mean([mean for video, mean in self.means.items() if video not in left_out], 0)
+    def scenes(self, *left_out):
+        return np.array([own.scene for video, own in self.tracks.items() if video not in left_out])
 
     def calibration_for(self, video, query):
-        """Its mean frame has seen neither this video nor the one that the query was written for."""
+        """It knows neither this video nor the one that the query was written for."""
         sources = [label.video for label in self.labels if label.query == query]
-        return self.base._replace(mean_frame=self.mean_frame(video, *sources))
+        return self.base._replace(scenes=self.scenes(video, *sources))
 
     def use(self, calibration):
         async def get():
@@ -73,22 +68,19 @@ class Study:
             intent = intent_of(query)
             self.use(own)
             match = await self.evidence.score(track, intent.event, settings)
-            ranker = Ranker(settings, track, intent, match)
-            cosines, footage = ranker.smoothed(match.similarity), track.surroundings(own.generic)
-            peak = ranker.refined(match.curve).argmax()
-            rows.append(own.terms(cosines[peak], footage[peak], match.feature.cpu().numpy()))
+            peak = Ranker(settings, track, intent, match).smoothed(match.similarity).max()
+            rows.append([peak, own.commonness(match.feature.cpu().numpy(), track.scene), 1])
         return np.array(rows)
 
     def weights(self, terms, rows=slice(None)):
-        prior = np.array(Weights(), float)
-        return Weights(*logistic_weights(terms[rows], self.is_present[rows], prior, _PULL))
+        return logistic_weights(terms[rows], self.is_present[rows], np.zeros(3), _PULL)
 
     async def held_out(self, name, terms):
         """The engine's own results."""
         weights = {video: self.weights(terms, self.videos != video) for video in self.tracks}
         results = []
         for video, query in self.pairs:
-            self.use(self.calibration_for(video, query)._replace(weights={name: weights[video]}))
+            self.use(self.calibration_for(video, query)._replace(**{name: weights[video]}))
             results.append(await self.grounder.ground(video, query, method=METHODS[name]))
         return results
 
@@ -119,15 +111,9 @@ async def calibrate(settings, labels, absent):
         await study.prepare()
         for name, method in METHODS.items():
             terms = await study.terms(settings.changed(method=method))
-            weights[name] = {k: round(v, 2) for k, v in study.weights(terms)._asdict().items()}
+            weights[name] = study.weights(terms)
             rows.append([method, *study.report(await study.held_out(name, terms))])
-        return rows, {
-            "encoder": (await grounder.describe()).encoder,
-            "weights": weights,
-            "limits": {name: round(getattr(study.base, name), 3) for name in _LIMITS},
-            "mark": study.base.generic[:MARK_LENGTH].astype(float).round(4).tolist(),
-            "mean_frame": study.base.mean_frame.astype(float).round(4).tolist(),
-        }
+        return rows, (await grounder.describe()).encoder, study.base._replace(**weights)
 
 
 def main():
@@ -143,12 +129,13 @@ def main():
         for row in read_manifest(options.absent, options.absent)
     ]
     labels = labels_with_paths(options.labels, options.videos)
-    rows, entry = asyncio.run(calibrate(Settings.load(options.config), labels, absent))
+    rows, encoder, calibration = asyncio.run(
+        calibrate(Settings.load(options.config), labels, absent)
+    )
     print(markdown(["Per cent", "mIoU", "Found", "Rejected", "Calibration error"], rows))
     if options.save:
-        path = Path(module.__file__).with_name("calibrations.json")
-        others = [one for one in json.loads(path.read_text()) if one["encoder"] != entry["encoder"]]
-        path.write_text("[\n" + ",\n".join(map(json.dumps, [*others, entry])) + "\n]\n")
+        arrays = {name: np.array(own, np.float16) for name, own in calibration._asdict().items()}
+        save_file(arrays, FOLDER / f"{Path(encoder).name}.safetensors")
 
 
 if __name__ == "__main__":

@@ -17,13 +17,12 @@ _FRAMES_PER_PRODUCT = 256
 _DEVICE_BYTES = 32 * 2**20
 # A smaller step is a cut too, if it is this many times the usual step among its neighbours.
 _CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
-_SURROUNDING_SECONDS, _CHANGE_SECONDS = 60, 4 / 3
+_CHANGE_SECONDS = 4 / 3
 
 
 class Track:
     def __init__(self, entry: CacheEntry, source: Source, where: torch.device) -> None:
         self.entry = entry
-        self._surroundings: Curve | None = None
         features = torch.from_numpy(entry.features)  # (samples, D)
         self.features = features.to(where) if features.nbytes <= _DEVICE_BYTES else features
         limits = source.from_seconds, source.to_seconds
@@ -44,16 +43,9 @@ class Track:
             cosines += region_weight * REGION_UNIT * spread
         return cosines
 
-    def surroundings(self, generic: NDArray[np.float32]) -> Curve:
-        """The mean cosine with the encoder's generic text, over the minute around each sample."""
-        from scipy.ndimage import uniform_filter1d
-
-        if self._surroundings is None:
-            count = round(_SURROUNDING_SECONDS * self.timeline.fps) + 1
-            self._surroundings = uniform_filter1d(
-                self.entry.features @ generic, count, output=float
-            )
-        return self._surroundings
+    @cached_property
+    def scene(self) -> NDArray[np.float32]:
+        return self.entry.features.mean(axis=0)
 
     @cached_property
     def changes(self) -> Curve:

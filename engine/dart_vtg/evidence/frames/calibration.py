@@ -1,59 +1,60 @@
 """From an encoder's cosines to the log odds that an event is there."""
 
-import json
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
 from dart_vtg.video.timeline import Curve
 
-Feature = NDArray[np.float32]
+Features = NDArray[np.float32]
 
-# Some footage matches every text well, and this one shows by how much.
-GENERIC_TEXT = "a frame of a video"
-MARK_LENGTH = 32
-_ROUNDING = 0.001  # more than bfloat16's
-_LEAST_DISTANCE = 0.02  # for an unknown encoder, nearly any change counts as movement
-
-
-class Weights(NamedTuple):
-    """Of a logistic regression. The defaults assume only that an event beats the generic text."""
-
-    cosine: float = 45
-    footage: float = -45  # the generic text's cosine with the surrounding minute
-    commonness: float = 0  # the query's cosine with the mean frame of other videos
-    vagueness: float = 0  # the query's cosine with the generic text
-    offset: float = 0
+FOLDER = Path(__file__).with_name("calibrations")
+# It means nothing, so its cosines show what a frame gives any text.
+NONSENSE = "xqzt vbnk"
+_SAME_ENCODER = 0.995  # the cosine of two precisions' features for it is higher
+_SAME_SCENE, _NEAREST_SCENES = 0.97, 3
+# With no calibration: log odds for a cosine above the nonsense's, and for one equal to it.
+_ROUGH_SLOPE, _NONSENSE_LOG_ODDS = 45, -1.5
+# A query earns at most this many times the usual slope for its lead over nonsense.
+_MOST_LEAD_WEIGHT, _PEAK_SAMPLES = 2.5, 3
 
 
 class Calibration(NamedTuple):
-    generic: Feature
-    mean_frame: Feature
-    weights: dict[str, Weights]  # for the "plain" and the "refined" curve; empty if never fitted
-    moving_distance: float  # between the features on either side of a plain movement
-    # Below these the fit saw too little to earn a query or a video any further credit.
-    least_footage: float = -1
-    least_commonness: float = -1
+    nonsense: Features
+    # A logistic regression's weights for a cosine, the query's commonness, and 1.
+    plain: Features | None = None
+    refined: Features | None = None
+    scenes: Features = np.zeros((0, 0), np.float32)  # the mean frame of each video of the fit
+    least_commonness: float = -1  # below this the fit saw too little to earn a query more credit
+    moving_distance: float = 0.02  # between the features on either side of a plain movement
 
     @classmethod
-    def of(cls, generic: Feature) -> Self:
-        """An encoder is known by its feature for the generic text, so a copy counts as itself."""
-        for known in json.loads(files(__package__).joinpath("calibrations.json").read_bytes()):
-            gap = np.median(np.abs(np.resize(generic, MARK_LENGTH) - known["mark"]))
-            if len(generic) == len(known["mean_frame"]) and gap < _ROUNDING:
-                weights = {name: Weights(**values) for name, values in known["weights"].items()}
-                mean_frame = np.array(known["mean_frame"], np.float32)
-                return cls(generic, mean_frame, weights, **known["limits"])
-        return cls(generic, np.zeros_like(generic), {}, _LEAST_DISTANCE)
+    def of(cls, nonsense: Features) -> Self:
+        """An encoder is known by its feature for nonsense, so a copy of it counts as itself."""
+        for path in FOLDER.glob("*.safetensors"):
+            known = cls(**{name: a.astype(np.float32) for name, a in load_file(path).items()})
+            if nonsense.shape == known.nonsense.shape and nonsense @ known.nonsense > _SAME_ENCODER:
+                return known._replace(nonsense=nonsense)
+        return cls(nonsense)
 
-    def terms(self, cosines: Curve, footage: Curve, text: Feature) -> list[Curve | float]:
-        """What each of the weights multiplies."""
-        footage = np.maximum(footage, self.least_footage)
-        commonness = max(float(text @ self.mean_frame), self.least_commonness)
-        return [cosines, footage, commonness, float(text @ self.generic), 1]
+    def commonness(self, text: Features, scene: Features) -> float:
+        """How well the text matches other videos at best. A match must beat that to mean much."""
+        likeness = self.scenes @ scene / np.linalg.norm(self.scenes, axis=1) / np.linalg.norm(scene)
+        others = np.sort(self.scenes[likeness < _SAME_SCENE] @ text)[-_NEAREST_SCENES:]
+        return max(float(others.mean()), float(self.least_commonness))
 
-    def log_odds(self, weights: Weights, cosines: Curve, footage: Curve, text: Feature) -> Curve:
-        terms = zip(weights, self.terms(cosines, footage, text), strict=True)
-        return np.asarray(sum(weight * term for weight, term in terms))
+    def log_odds(
+        self, cosines: Curve, nonsense: Curve, text: Features, scene: Features, is_refined: bool
+    ) -> Curve:
+        """`nonsense` is that text's own curve, and `scene` the video's mean frame."""
+        if (weights := self.refined if is_refined else self.plain) is None:
+            return _ROUGH_SLOPE * (cosines - nonsense.mean()) + _NONSENSE_LOG_ODDS
+        slope, per_commonness, offset = weights.tolist()
+        curve = slope * cosines + per_commonness * self.commonness(text, scene) + offset
+        peak = np.argsort(cosines)[-_PEAK_SAMPLES:]
+        lead = (cosines[peak] - nonsense[peak]).mean()
+        most = _MOST_LEAD_WEIGHT * slope * lead + _NONSENSE_LOG_ODDS
+        return curve - max(curve[peak].mean() - most, 0)

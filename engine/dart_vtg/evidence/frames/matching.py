@@ -9,9 +9,9 @@ from cachetools import LRUCache
 from scipy.special import logit
 
 from dart_vtg.evidence.cache import EmbeddingCache
-from dart_vtg.evidence.frames.calibration import GENERIC_TEXT, Calibration, Weights
+from dart_vtg.evidence.frames.calibration import NONSENSE, Calibration
 from dart_vtg.evidence.frames.scanning import Scanner
-from dart_vtg.evidence.interface import Match
+from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE, Match
 from dart_vtg.evidence.store import TrackStore
 from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Observer
@@ -60,17 +60,22 @@ class FrameEvidence:
             self.text_feature(text, settings), self.calibration.get()
         )
         refines = settings.chosen_method.refines_curve
-        cosines = await self._products.submit((track, feature, settings.region_weight * refines))
+        cosines, nonsense = await asyncio.gather(
+            *(
+                self._products.submit((track, own, settings.region_weight * refines))
+                for own in (feature, torch.from_numpy(calibration.nonsense))
+            )
+        )
         warning = f"the encoder read only the query's first {self._encoder.max_query_tokens} tokens"
         warnings = [warning] * was_cut
-        weights = calibration.weights.get("refined" if refines else "plain", Weights())
         if settings.found_threshold is not None:
-            offset = logit(DEFAULT_MIN_SCORE) - weights.cosine * settings.found_threshold
-            weights = Weights(weights.cosine, footage=0, offset=offset)
-        elif not calibration.weights and "score_shift" not in settings.model_fields_set:
-            warnings.append(_UNCALIBRATED)
-        footage = track.surroundings(calibration.generic)
-        curve = calibration.log_odds(weights, cosines, footage, feature.cpu().numpy())
+            curve = LOG_ODDS_PER_COSINE * (cosines - settings.found_threshold)
+            curve += logit(DEFAULT_MIN_SCORE)
+        else:
+            own = feature.cpu().numpy()
+            curve = calibration.log_odds(cosines, nonsense, own, track.scene, refines)
+            if calibration.plain is None and "score_shift" not in settings.model_fields_set:
+                warnings.append(_UNCALIBRATED)
         return Match(curve, cosines, track.changes / calibration.moving_distance, feature, warnings)
 
     async def text_feature(self, text: str, settings: Settings) -> QueryFeature:
@@ -81,8 +86,8 @@ class FrameEvidence:
         return await self._texts.submit(wordings)
 
     async def _calibrate(self) -> Calibration:
-        generic, _ = await self._texts.submit([GENERIC_TEXT])
-        return Calibration.of(generic.cpu().numpy())
+        nonsense, _ = await self._texts.submit([NONSENSE])
+        return Calibration.of(nonsense.cpu().numpy())
 
     def _embed_texts(self, wordings: list[list[str]]) -> list[QueryFeature]:
         texts = dict.fromkeys(text for own in wordings for text in own)
