@@ -1,9 +1,7 @@
 """What a decoder process does, with either decoder."""
 
 import hashlib
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import av
 import numpy as np
@@ -77,11 +75,10 @@ def frames_at(
     reader = _reader(source, on_progress)
     for sought in reader.seek(list(missing)):
         keep(*sought)
-    for part in dict.fromkeys([source, replace(source, from_seconds=0, to_seconds=math.inf)]):
-        for one, _ in _samples(reader, part) if missing else ():
-            keep(one.pts, one.frame, one.display)
-            if not missing:
-                break
+    for one, _ in _samples(reader, source) if missing else ():
+        keep(one.pts, one.frame, one.display)
+        if not missing:
+            break
     # Stored features may hold timestamps that an earlier release's clock had moved.
     for one in reader.play(0) if missing and isinstance(reader, AvReader) else ():
         own = checksum(one.frame)

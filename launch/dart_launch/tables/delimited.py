@@ -29,8 +29,8 @@ _VIDEO_CELL = re.compile(r'\.\w{2,4}"?$|://|^"$|^"?video"?$', re.IGNORECASE)
 def read_delimited(file: BinaryIO, name: str) -> Iterator[Record]:
     text = as_text(file, newline="")
     head = list(islice(text, 10 * TITLE_ROWS))  # a header's cells may hold line breaks
-    start, separator, header = _find_header(head, name)
-    rows = _rows(chain(head[start:], text), start + 1, separator, header, name)
+    start, separator, columns = _find_header(head, name)
+    rows = _rows(chain(head[start:], text), start + 1, separator, columns, name)
     _, header = next(rows)
     if not header:
         raise TableError(f"{name}, line {start + 1}: the header has a stray quote; remove it")
