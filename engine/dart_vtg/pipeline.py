@@ -131,13 +131,10 @@ class Pipeline:
         async def judge(window: range) -> Verdict:
             return await self._judge.judge(video, track, query, await plan(window))
 
-        if not (role := query.settings.chosen_method.model_role):
+        if not query.settings.chosen_method.model_role:
             return []
         windows = ranker.windows(proposal)
-        # Votes choose the one best moment, and `every` has none.
-        if (role == "answer" or not query.settings.every) and await self._judge.is_needed(
-            query.settings
-        ):
+        if await self._judge.is_needed(query.settings):
             return await map_all(windows, judge)
         return [Verdict(await plan(windows[0]))]
 

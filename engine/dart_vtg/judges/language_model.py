@@ -39,7 +39,7 @@ _DECISIVE = 0.5  # as a share of a trusted model's sure answer
 class _Loaded(NamedTuple):
     backend: "Backend"
     keyframes: KeyframeViewer
-    video: VideoReader | None  # for a model that was trained on video
+    video: VideoReader
 
 
 class LanguageModelJudge:
@@ -51,11 +51,14 @@ class LanguageModelJudge:
         self._is_trusted = Lazy(self._check_trust)
 
     async def is_needed(self, settings: Settings) -> bool:
-        if settings.chosen_method.model_role is None:
+        if not (role := settings.chosen_method.model_role):
             return False
-        if is_asked_for(settings, self._hooks):
-            return True
-        return settings.model_weight != 0 and await self._is_trusted.get()
+        is_wanted = is_asked_for(settings, self._hooks) or (
+            settings.model_weight != 0 and await self._is_trusted.get()
+        )
+        if is_wanted and settings.every and role == "evidence":
+            return await self._reads_video()  # an answer about keyframes names only one span
+        return is_wanted
 
     async def describe(self, settings: Settings) -> Setup:
         is_needed = await self.is_needed(settings)
@@ -71,7 +74,7 @@ class LanguageModelJudge:
         weight, window = await self._weight(settings), candidate.window
         trust = min(weight / TRUSTED_WEIGHT, 1)
         is_evidence = settings.chosen_method.model_role == "evidence"
-        if video_reader and is_evidence:
+        if is_evidence and await self._reads_video():
             outcome = await video_reader.read(video, track, query, window, candidate.route)
         else:
             candidate, outcome = await viewer.view(video, track, query, candidate)
@@ -88,10 +91,9 @@ class LanguageModelJudge:
         )
         if not (reading := outcome.reading):
             return verdict
-        samples = list(range(window.start, window.stop))
-        values = (weight * reading.votes_at(track.timeline.times_seconds[samples])).tolist()
+        values = weight * reading.votes_at(track.timeline.times_seconds[window.start : window.stop])
         absent = min(max(reading.absent, 0.5), _SUREST_ABSENCE)
-        votes = Votes(window, samples, values, trust * math.log(absent / (1 - absent)))
+        votes = Votes(window, values, trust * reading.conviction * math.log(absent / (1 - absent)))
         return verdict._replace(votes=votes, span=reading.span, reasoning=reading.reasoning)
 
     async def check_health(self) -> None:
@@ -106,6 +108,11 @@ class LanguageModelJudge:
         if settings.model_weight is not None:
             return settings.model_weight
         return TRUSTED_WEIGHT if (await self._found.get()).is_trusted else TIE_BREAKING_WEIGHT
+
+    async def _reads_video(self) -> bool:
+        """A caller's own selector or prompts are about keyframes."""
+        hooks = self._hooks
+        return (await self._found.get()).takes_video and not (hooks.selector or hooks.prompts)
 
     async def _check_trust(self) -> bool:
         settings = self._loader.settings
@@ -132,7 +139,5 @@ class LanguageModelJudge:
         hooks, clock = self._hooks, self._compute.clock
         frames = FrameStore(self._decoders, backend.chat.frame_size, clock)
         viewer = KeyframeViewer(Reader(backend, hooks.prompts or Prompts()), frames)
-        # A caller's own selector or prompts are about keyframes.
-        takes_video = backend.chat.takes_segments and not (hooks.selector or hooks.prompts)
-        video_reader = VideoReader(backend, self._decoders, clock) if takes_video else None
+        video_reader = VideoReader(backend, self._decoders, clock)
         return _Loaded(backend, viewer, video_reader)

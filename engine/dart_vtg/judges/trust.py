@@ -10,14 +10,11 @@ TRUSTED_WEIGHT = 0.03
 TIE_BREAKING_WEIGHT = 0.001
 # Models of about 4B parameters and more are this wide.
 _TRUSTED_WIDTH = 2560
-# Trained to say when things happen, at every size.
-_GROUNDING_FAMILIES = ("qwen3_vl",)
 
 
-def is_trusted(config: Any) -> bool:
+def is_large(config: Any) -> bool:
     """`config` is the model's, as transformers reads it."""
-    width = getattr(config.get_text_config(), "hidden_size", 0)
-    return width >= _TRUSTED_WIDTH or config.model_type.startswith(_GROUNDING_FAMILIES)
+    return getattr(config.get_text_config(), "hidden_size", 0) >= _TRUSTED_WIDTH
 
 
 def is_asked_for(settings: Settings, hooks: Hooks) -> bool:

@@ -11,7 +11,7 @@ from dart_vtg.evidence.track import Track
 from dart_vtg.moments.intent import Intent
 from dart_vtg.moments.order.alignment import Proposal
 from dart_vtg.moments.spans import SpanRule, peak_of, smooth
-from dart_vtg.moments.votes import Votes, joined
+from dart_vtg.moments.votes import Votes, joined, voted_runs
 from dart_vtg.moments.windows import window_around
 from dart_vtg.results import Moment
 from dart_vtg.settings import DEFAULT_MIN_SCORE, Settings
@@ -83,6 +83,7 @@ class Ranker:
         """The votes choose the best moment, unless a model's own `answer` is it."""
         settings, curve, timeline = self._settings, proposal.curve, self._timeline
         ranked = [one for one in self._occurrences(curve) if proposal.allows(one[0])]
+        ranked = self._with_voted(ranked, proposal, votes)
         if answer or not settings.every:
             best = timeline.samples(answer) if answer else self._best(proposal, votes)
             # The calibration is of the highest peak, wherever the best moment's edges fall.
@@ -109,6 +110,19 @@ class Ranker:
             moments.append(Moment(start_seconds=start, end_seconds=end, score=score))
         return [one for one in moments if one.score >= settings.min_score or not settings.every]
 
+    def _with_voted(
+        self, ranked: list[tuple[range, float]], proposal: Proposal, votes: Sequence[Votes]
+    ) -> list[tuple[range, float]]:
+        """A trusted model's spans come first. In their windows, no other is more than a guess."""
+        curve, runs = proposal.curve, self._voted(proposal, votes)
+        windows = [one.window for one in votes if any(_touch(one.window, run) for run in runs)]
+        chance = self._chance(curve, range(len(curve)))
+        return [(run, chance) for run in runs] + [
+            (run, own * (_GUESS_SHARE if any(_touch(run, window) for window in windows) else 1))
+            for run, own in ranked
+            if not any(_touch(run, voted) for voted in runs)
+        ]
+
     def _best(self, proposal: Proposal, votes: Sequence[Votes]) -> range:
         curve, allowed = joined(proposal.curve, votes), proposal.allowed
         has_votes = (
@@ -118,7 +132,14 @@ class Ranker:
             return proposal.first
         if allowed is not None and allowed.any():
             curve = np.where(allowed, curve, curve.min() - self.rule.max_drop)
-        return self.rule.best(curve, 0 if has_votes else self._margin, self._cuts.tolist())
+        best = self.rule.best(curve, 0 if has_votes else self._margin, self._cuts.tolist())
+        # The curve has a say in which place is best, but a trusted model knows its edges better.
+        voted = [run for run in self._voted(proposal, votes) if _touch(run, best)]
+        return max(voted, key=lambda run: peak_of(curve, run), default=best)
+
+    def _voted(self, proposal: Proposal, votes: Sequence[Votes]) -> list[range]:
+        runs = voted_runs(len(proposal.curve), votes, self.rule.max_drop / 2)
+        return list(filter(proposal.allows, runs))
 
     def _occurrences(self, curve: Curve) -> Iterator[tuple[range, float]]:
         level, top = self.rule.level(curve), curve.max()

@@ -26,7 +26,7 @@ class Chat:
         self.image_token_id: int = self.tokenizer.convert_tokens_to_ids(str(processor.image_token))
         self.is_llava = config.model_type == "llava_next"
         self.is_smolvlm = config.model_type in _SMOLVLM_TYPES
-        self.takes_segments: bool = config.model_type.startswith("qwen3_vl")
+        self.takes_segments = takes_video(config)
         self.pooling = pooling
         self.processor_options: dict[str, Any] = {}
         self.frame_size = FrameSize(side or _FRAME_SIDE, side or _FRAME_SIDE, "fit")
@@ -131,6 +131,11 @@ class Chat:
         options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
         text = self.tokenizer.decode([*anchor, token_id], **options)
         return text.removeprefix(self.tokenizer.decode(anchor, **options))
+
+
+def takes_video(config: Any) -> bool:
+    """Qwen3-VL, and so TimeLens2, was trained at every size to say when things happen in video."""
+    return config.model_type.startswith("qwen3_vl")
 
 
 def unsuitable(checkpoint: Checkpoint) -> ModelError:

@@ -10,13 +10,13 @@ from transformers import (
 )
 
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
-from dart_vtg.judges.backends.chat import Chat, unsuitable
+from dart_vtg.judges.backends.chat import Chat, takes_video, unsuitable
 from dart_vtg.judges.backends.interface import Backend
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.backends.vllm_engine import VllmEngine
 from dart_vtg.judges.backends.vllm_frames import VllmFrames
 from dart_vtg.judges.backends.vllm_server import ServedModel, Server, VllmServer
-from dart_vtg.judges.trust import is_trusted
+from dart_vtg.judges.trust import is_large
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.loading import Loader
 from dart_vtg.models.presets import check_room, vllm_memory_fraction
@@ -42,7 +42,8 @@ class BackendLoader:
         self.model = model = Checkpoint.find(name)
         if type(config := model.load(AutoConfig)) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
             raise unsuitable(model)
-        self.is_trusted = is_trusted(config)
+        self.takes_video = takes_video(config)
+        self.is_trusted = self.takes_video or is_large(config)
         backend = loader.choice.backend
         self.setup = replace(
             loader.setup, model=model.name, model_revision=model.revision, backend=backend

@@ -11,7 +11,7 @@ from dart_vtg.judges.backends.interface import Backend
 from dart_vtg.judges.backends.messages import Request, Segment
 from dart_vtg.judges.native_video.sampling import BUDGETS, Budget, frame_size, sample_window
 from dart_vtg.judges.native_video.spans import GRAMMAR, NO_SPANS, QUESTION, read_spans
-from dart_vtg.judges.paths.chances import chances_of
+from dart_vtg.judges.paths.chances import chances_of, sureness
 from dart_vtg.judges.paths.reader import Outcome
 from dart_vtg.judges.paths.reading import Reading
 from dart_vtg.models.prompts import as_plain_text
@@ -59,7 +59,7 @@ class VideoReader:
         else:
             inside = _inside(spans, timeline, window)
             absent = float(chances_of([NO_SPANS, "[["], answer, 0)[0])
-            reading = Reading(spans[0] if spans else None, inside, absent=absent)
+            reading = Reading(spans[0] if spans else None, inside, sureness(answer, 0), absent)
         if settings.transcripts:
             transcript = Transcript(prompt=self._backend.chat.render(parts), answer=answer.text)
         usage = Usage(prompt_tokens=answer.prompt_tokens, completion_tokens=len(answer.tokens))

@@ -1,5 +1,9 @@
 """How likely a model found each of its options, from the tokens that it chose and nearly chose."""
 
+import math
+from collections import defaultdict
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,12 +47,16 @@ def chances_of(options: list[str], answer: Answer, position: int) -> Chances:
     return chances + reached * possible / max(possible.sum(), 1)
 
 
-def sureness(*choices: Chances) -> float:
-    """1 for one option in each; 0 for chances that are spread as widely as even ones."""
-    variance = even_variance = 0.0
-    for chances in choices:
-        places = np.arange(len(chances))
-        variance += chances @ (places - chances @ places) ** 2
-        even_variance += places.var()
-    # A choice between two or three neighbours is doubt about an edge, and not about the event.
-    return float(np.clip(1 - variance / max(even_variance, 1), 0, 1))
+def sureness(answer: Answer, position: int) -> float:
+    """One less the entropy of its choices from `position` on, as a share of even chances'."""
+    spread = even_spread = 0.0
+    ends = accumulate(len(token.text) for token in answer.tokens)
+    for token in (token for token, end in zip(answer.tokens, ends, strict=True) if end > position):
+        # Times and roles differ in the next character. The rest of a token is only spelling.
+        options: defaultdict[str, float] = defaultdict(float)
+        for text, probability in token.alternatives:
+            options[text.strip()[:1]] += probability
+        if chances := [chance for character, chance in options.items() if character and chance]:
+            spread -= sum(chance * math.log(chance / sum(chances)) for chance in chances)
+            even_spread += sum(chances) * math.log(len(chances))
+    return 1 - spread / even_spread if even_spread else 1

@@ -38,7 +38,7 @@ class FastPath:
             return None
         absent = float(chances_of(["From", NOT_THERE], answer, match.start(1))[1])
         if match[1] == NOT_THERE:
-            return Reading(None, {0: 0}, max(2 * absent - 1, 0), absent)
+            return Reading(None, {0: 0}, sureness(answer, match.start(1)), absent)
         choices = _choices(scene)
         labels, times = list(choices), np.array(list(choices.values()))
         if not (match[2] in choices and match[3] in choices):
@@ -52,7 +52,7 @@ class FastPath:
         chances = starts.cumsum() * np.pad(ends, (later - 1, 0))[::-1].cumsum()[::-1]
         inside = dict(zip(between.tolist(), chances.tolist(), strict=True))
         span = Span(choices[match[2]], choices[match[3]])
-        return Reading(span, inside, sureness(starts, ends), absent)
+        return Reading(span, inside, sureness(answer, match.start(2)), absent)
 
 
 def _choices(scene: Scene) -> dict[str, float]:

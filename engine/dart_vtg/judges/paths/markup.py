@@ -2,18 +2,14 @@
 
 import re
 
-import numpy as np
-
 from dart_vtg.judges.backends.messages import Answer
-from dart_vtg.judges.paths.chances import chances_of
+from dart_vtg.judges.paths.chances import chances_of, sureness
 from dart_vtg.judges.paths.reading import FREE_CHARACTER, FREE_LENGTHS, Reading, Scene
 from dart_vtg.results import Role
 from dart_vtg.video.timeline import Span
 
 _ROLES = list(Role)
 _INSIDE = {Role.START, Role.DURING, Role.END}
-# Even odds give 1. Guessing gives a little less, as some roles can be spelt in more ways.
-_GUESSING_DOUBT = 0.85
 _LEAD = " Analysis: "
 _WORD = re.compile(r"[a-z]+")
 _ANSWER = re.compile(r" ?Analysis: (.*)((?:\n\d+: \w+)+)")
@@ -47,18 +43,14 @@ class MarkupPath:
             return None
         roles = [Role(word[0]) for word in words]
         inside: dict[float, float] = {}
-        times, doubts = scene.times_seconds, []
+        times = scene.times_seconds
         for time, word, previous in zip(times, words, [Role.BEFORE, *roles], strict=False):
             allowed = _ROLES[_ROLES.index(previous) :]
             chances = chances_of([*allowed], answer, word.start())
             if (previous, word[0]) == (Role.BEFORE, Role.AFTER) and inside:
                 inside[(max(inside) + time) / 2] = float(chances[-1])  # it fell between two frames
             inside[time] = float(chances @ [role in _INSIDE for role in allowed])
-            if len(allowed) > 1:
-                doubts.append((1 - chances.max()) / (1 - 1 / len(allowed)))
-        # The grammar forces every role after "after", so only free choices show how sure it is.
-        sure = float(np.clip(1 - np.mean(doubts) / _GUESSING_DOUBT, 0, 1))
-        absent = sure * (1 - max(inside.values()))
+        sure, absent = sureness(answer, match.start(2)), 1 - max(inside.values())
         return Reading(span_of_roles(roles, scene), inside, sure, absent, roles, match[1].strip())
 
 

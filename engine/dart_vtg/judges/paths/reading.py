@@ -11,10 +11,8 @@ from dart_vtg.video.timeline import Curve, Span
 FREE_CHARACTER = "[ -;=-~]"  # printable ASCII but "<", with which control tokens begin
 FREE_LENGTHS = (40, 300)  # the least room that is left for the model's own words, and the most
 
-# A model that is less sure than the first is guessing, and one as sure as the second counts fully.
-_SURENESS_RANGE = (0.15, 0.5)
-# Votes saturate, or only the likeliest part of an event would stand out from the curve.
-_VOTE_STEEPNESS = 3
+# A model this sure counts in full: doubt about an edge is no doubt about the event.
+_SURE_ENOUGH = 0.25
 
 
 class Scene(NamedTuple):
@@ -35,13 +33,13 @@ class Reading(NamedTuple):
 
     @property
     def conviction(self) -> float:
-        return float(np.interp(self.sureness, _SURENESS_RANGE, (0, 1)))
+        return min(self.sureness / _SURE_ENOUGH, 1)
 
     def votes_at(self, times_seconds: Curve) -> Curve:
-        """From -1 to 1: positive at times at least half as likely to be inside as the likeliest."""
+        """From -1 to 1: positive at times over half as likely to be inside as the likeliest."""
         inside = self.inside_at(times_seconds)
         likeliest = inside.max() if self.span and inside.any() else 1
-        return self.conviction * np.clip(_VOTE_STEEPNESS * (2 * inside / likeliest - 1), -1, 1)
+        return self.conviction * (2 * inside / likeliest - 1)
 
     def inside_at(self, times_seconds: Curve) -> Curve:
         return np.interp(times_seconds, list(self.inside), list(self.inside.values()))

@@ -219,10 +219,11 @@ def test_the_preset_shows_video_and_the_papers_method_still_keyframes(timelens, 
     assert paper.transcript.prompt.count("<|image_pad|>") == len(paper.keyframes)
 
 
-def test_each_of_the_models_spans_becomes_a_moment(timelens, tmp_path, monkeypatch):
+@pytest.mark.parametrize("options", [{"top_k": 2}, {"every": True}], ids=str)
+def test_each_of_the_models_spans_becomes_a_moment(timelens, tmp_path, monkeypatch, options):
     text = "[[3, 8.0], [20.0, 24]]"
     answer = Answer([Token(text, 1, [(text, 1)])], 0)
     monkeypatch.setattr(TransformersEngine, "generate", lambda *_: asyncio.sleep(0, answer))
-    result = timelens.ground(write_numbered(tmp_path / "v.mp4", 30, fps=3), "bars", top_k=2)
+    result = timelens.ground(write_numbered(tmp_path / "v.mp4", 30, fps=3), "bars", **options)
     spans = sorted(moment.span for moment in result.moments)
     assert spans == [pytest.approx(span, abs=0.4) for span in [(3, 8), (20, 24)]]

@@ -69,7 +69,7 @@ def test_doubt_between_neighbours_leaves_a_model_sure_and_even_chances_do_not():
 
     times = np.array([1, 5, 8.5])
     assert read("24", "68").votes_at(times) == pytest.approx([-1, 1, -1])
-    assert not read("01245678", "45689").votes_at(times).any()
+    assert read("01245678", "45689").votes_at(times) == pytest.approx([0, 0, 0])
 
 
 def test_not_there_is_an_answer_only_where_it_is_allowed():
