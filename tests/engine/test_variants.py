@@ -61,7 +61,7 @@ def test_kept_answers_spare_the_model_until_the_prompt_changes(tiny, clip, tmp_p
         first = grounder.ground(clip, "a cat", route="slow")
     with Grounder(**tiny, answer_cache=tmp_path) as grounder:
         assert grounder.ground(clip, "a cat", route="slow") == first
-        grounder.ground(clip, "a cat", route="slow", model_weight=0.1)
+        grounder.ground(clip, "a cat", route="slow", model_weight=0.002)
         assert grounder.stage_seconds["model"] == 0
         grounder.ground(clip, "a rocket", route="slow")
         assert grounder.stage_seconds["model"] > 0

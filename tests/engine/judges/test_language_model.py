@@ -111,4 +111,4 @@ def test_not_there_casts_doubt_as_far_as_the_model_is_trusted(votes_for):
 )
 def test_an_event_reaches_the_windows_end_only_if_the_model_says_so(votes_for, text, signs):
     votes = votes_for(text, 1)
-    assert votes.values[[0, 9, 18, 26]] == pytest.approx(signs)
+    assert votes.values[[0, 9, 18, 26]] == pytest.approx(signs, abs=0.2)

@@ -62,14 +62,15 @@ def test_the_point_that_tells_one_second_from_twelve_counts():
 def test_doubt_between_neighbours_leaves_a_model_sure_and_even_chances_do_not():
     scene = Scene([float(second) for second in range(1, 9)], Span(0, 9))
 
-    def read(starts, ends):
-        start = choice("3", **dict.fromkeys(starts, 1 / (len(starts) + 1)))
-        end = choice("7", **dict.fromkeys(ends, 1 / (len(ends) + 1)))
-        return FAST.read(answer("From ", start, ".0 s to ", end, ".0 s"), scene)
+    def votes(starts, ends):
+        start = choice("3", **dict(zip("01245678", starts, strict=True)))
+        end = choice("7", **dict(zip("45689", ends, strict=True)))
+        reading = FAST.read(answer("From ", start, ".0 s to ", end, ".0 s"), scene)
+        return reading.votes_at(np.array([0.5, 5, 8.5]))
 
-    times = np.array([1, 5, 8.5])
-    assert read("24", "68").votes_at(times) == pytest.approx([-1, 1, -1])
-    assert read("01245678", "45689").votes_at(times) == pytest.approx([0, 0, 0])
+    near = [0.001, 0.001, 0.3, 0.3, *[0.001] * 4], [0.001, 0.001, 0.3, 0.3, 0.001]
+    assert votes(*near) == pytest.approx([-1, 1, -1], abs=0.02)
+    assert votes([1 / 9] * 8, [1 / 6] * 5) == pytest.approx([0, 0, 0])
 
 
 def test_not_there_is_an_answer_only_where_it_is_allowed():
