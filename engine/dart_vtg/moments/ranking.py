@@ -1,7 +1,7 @@
 """Turns a query's curve into ranked moments, each with the chance that the event is there."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 from scipy.special import expit
@@ -28,7 +28,7 @@ _GUESS_SHARE = 0.1
 _FULL_HEIGHT = 0.6
 # In units of plain movement: below the first nothing moves, and the second is the least counted.
 _STILL, _LEAST_MOVEMENT = 0.5, 0.15
-_STILLNESS_COST = 0.5
+_STILLNESS_COST, _IDLE_SHARE = 0.5, 0.25
 # The model also reads windows whose peaks are within these log odds of the best.
 _RIVAL_DROP = 1
 
@@ -40,12 +40,16 @@ class Ranker:
         self._margin = round(_ACTION_MARGIN_SECONDS * settings.sample_fps) * intent.names_action
         self._movement = match.movement if intent.names_movement else None
         self._share = intent.score_share
+        is_still, min_drop = match.movement < _STILL, settings.min_level_drop * LOG_ODDS_PER_COSINE
+        # A fixed camera's idle scene may likewise match a thing that only visits it.
+        is_visitor = is_still.mean() > _IDLE_SHARE and not is_still[match.curve.argmax()]
+        is_visitor = is_visitor and np.median(match.curve[is_still]) < match.curve.max() - min_drop
         self.rule = SpanRule(
             settings.level_share,
-            settings.min_level_drop * LOG_ODDS_PER_COSINE,
+            min_drop,
             settings.max_level_drop * LOG_ODDS_PER_COSINE,
-            _SURE_OF_ACTION if intent.names_action else _SURE_OF_THING,
-            match.movement < _STILL,
+            _SURE_OF_ACTION if intent.names_action or is_visitor else _SURE_OF_THING,
+            is_still,
         )
 
     def smoothed(self, curve: Curve) -> Curve:
@@ -81,34 +85,34 @@ class Ranker:
         self, proposal: Proposal, votes: Sequence[Votes] = (), answer: Span | None = None
     ) -> list[Moment]:
         """The votes choose the best moment, unless a model's own `answer` is it."""
-        settings, curve, timeline = self._settings, proposal.curve, self._timeline
-        ranked = [one for one in self._occurrences(curve) if proposal.allows(one[0])]
-        ranked = self._with_voted(ranked, proposal, votes)
-        if answer or not settings.every:
-            best = timeline.samples(answer) if answer else self._best(proposal, votes)
-            # The calibration is of the highest peak, wherever the best moment's edges fall.
-            chance = self._chance(curve, proposal.first or range(len(curve)))
-            chance *= 1 if proposal.allows(best) else _GUESS_SHARE
-            ranked = [(best, chance), *(one for one in ranked if not _touch(one[0], best))]
-        elif proposal.is_single:
-            ranked = [(run, self._chance(curve, run)) for run in [proposal.first] if run]
-        ranked[1:] = sorted(ranked[1:], key=lambda one: -one[1])
-        if settings.every and not answer:
-            ranked.sort(key=lambda one: -one[1])
-        guesses = (
-            (run, _GUESS_SHARE * self._chance(curve, run))
-            for run in self.rule.guesses(curve, [run for run, _ in ranked])
-        )
-        listed = ranked if settings.every else islice(chain(ranked, guesses), settings.top_k)
+        settings, moments, score = self._settings, list[Moment](), 1.0
         odds_kept = np.exp(-min((one.doubt for one in votes), default=0))
-        moments, score = list[Moment](), 1.0
-        for run, chance in listed:
+        ranked = self._ranked(proposal, votes, answer)
+        for run, chance in islice(ranked, None if settings.every else settings.top_k):
             chance *= odds_kept / (1 - chance + chance * odds_kept)
             score = min(score, round(float(self._share * chance), 4))  # scores never rise
-            span = answer if answer and not moments else timeline.span(run)
+            span = answer if answer and not moments else self._timeline.span(run)
             start, end = (round(seconds, 3) for seconds in span)
             moments.append(Moment(start_seconds=start, end_seconds=end, score=score))
         return [one for one in moments if one.score >= settings.min_score or not settings.every]
+
+    def _ranked(
+        self, proposal: Proposal, votes: Sequence[Votes], answer: Span | None
+    ) -> Iterator[tuple[range, float]]:
+        """The best run, the other occurrences and then guesses, each with its chance."""
+        curve, wants_every = proposal.curve, self._settings.every
+        runs = [one for one in self._occurrences(curve) if proposal.allows(one[0])]
+        runs = self._with_voted(runs, proposal, votes)
+        if answer or proposal.is_single or not wants_every:
+            best = self._timeline.samples(answer) if answer else self._best(proposal, votes)
+            # The calibration is of the highest peak, wherever the best run's edges fall.
+            chance = self._chance(curve.max(), best) * (proposal.allows(best) or _GUESS_SHARE)
+            runs = [(best, chance), *(one for one in runs if not _touch(one[0], best))]
+        kept = bool(answer or proposal.first)  # in first place, whatever its chance
+        yield from runs[:kept] + sorted(runs[kept:], key=lambda one: -one[1])
+        if not wants_every:
+            for run in self.rule.guesses(curve, [run for run, _ in runs]):
+                yield run, _GUESS_SHARE * self._chance(peak_of(curve, run), run)
 
     def _with_voted(
         self, ranked: list[tuple[range, float]], proposal: Proposal, votes: Sequence[Votes]
@@ -116,8 +120,7 @@ class Ranker:
         """A trusted model's spans come first. In their windows, no other is more than a guess."""
         curve, runs = proposal.curve, self._voted(proposal, votes)
         windows = [one.window for one in votes if any(_touch(one.window, run) for run in runs)]
-        chance = self._chance(curve, range(len(curve)))
-        return [(run, chance) for run in runs] + [
+        return [(run, self._chance(curve.max(), run)) for run in runs] + [
             (run, own * (_GUESS_SHARE if any(_touch(run, window) for window in windows) else 1))
             for run, own in ranked
             if not any(_touch(run, voted) for voted in runs)
@@ -142,14 +145,16 @@ class Ranker:
         return list(filter(proposal.allows, runs))
 
     def _occurrences(self, curve: Curve) -> Iterator[tuple[range, float]]:
-        level, top = self.rule.level(curve), curve.max()
+        level, top = self.rule.occurrence_level(curve), curve.max()
         for run in self.rule.occurrences(curve):
             height = (peak_of(curve, run) - level) / (top - level)
-            yield run, self._chance(curve, run) * min(max(height / _FULL_HEIGHT, _GUESS_SHARE), 1)
+            # The highest peak says whether the event is there at all, and this one's height
+            # whether it is the same again.
+            yield run, self._chance(top, run) * min(max(height / _FULL_HEIGHT, _GUESS_SHARE), 1)
 
-    def _chance(self, curve: Curve, run: range) -> float:
+    def _chance(self, log_odds: float, run: range) -> float:
         settings = self._settings
-        chance = float(expit(settings.score_scale * peak_of(curve, run) + settings.score_shift))
+        chance = float(expit(settings.score_scale * log_odds + settings.score_shift))
         if self._movement is None:
             return chance
         # However well a still scene matches, the movement does not happen in it.

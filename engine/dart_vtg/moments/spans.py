@@ -13,7 +13,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _FLOOR_PERCENTILE = 10
 # An occurrence is measured at half its height above the curve's floor.
-_OCCURRENCE_SHARE = 0.5
+# Repeats match unequally, so that may be this many greatest drops below the best one's peak.
+_OCCURRENCE_SHARE, _OCCURRENCE_DROPS = 0.5, 1.25
 # A shallow dip under this share of the runs on both its sides is part of one event.
 _PAUSE_SHARE = 0.5
 # A dip is deep at this share of the greatest drop below the level.
@@ -29,14 +30,18 @@ class SpanRule(NamedTuple):
     sure: float  # log odds that are inside, unless `max_drop` puts them out
     is_still: Mask  # samples at which nothing moves
 
-    def level(self, curve: Curve, share: float = _OCCURRENCE_SHARE) -> float:
+    def level(self, curve: Curve, share: float) -> float:
         peak = curve.max()
         drop = max(share * (peak - np.percentile(curve, _FLOOR_PERCENTILE)), self.min_drop)
         return float(max(min(peak - drop, self.sure), peak - self.max_drop))
 
+    def occurrence_level(self, curve: Curve) -> float:
+        lenient = self._replace(max_drop=_OCCURRENCE_DROPS * self.max_drop)
+        return lenient.level(curve, _OCCURRENCE_SHARE)
+
     def occurrences(self, curve: Curve) -> list[range]:
         """Each once and whole, the highest first."""
-        level, runs = self.level(curve), list[range]()
+        level, runs = self.occurrence_level(curve), list[range]()
         breaks = self._breaks(curve, level)
         for run in runs_of(curve > level):
             if runs and not breaks[runs[-1].stop : run.start].any():
