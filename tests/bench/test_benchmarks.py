@@ -3,26 +3,33 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bench.every import spliced
 from bench.generated.cases import cases, read_scenes
 from bench.speed import recipe
 from dart_kernels import VideoQueries, analyse
+from dart_vtg.moments.spans import runs_of
+from dart_vtg.sample_clip import write_clip
+from dart_vtg.video.messages import FrameSize
+from dart_vtg.video.playback import pictures, source_of
 from dart_vtg.video.timeline import Span
 from tests.support.clips import write_numbered
 
 
 @pytest.fixture
 def run(tiny, tmp_path):
-    def run(module, *arguments):
+    def run(module, *arguments, has_out=True):
         config = tmp_path / "tiny.toml"
         config.write_text(
             "".join(f"{name} = {json.dumps(value)}\n" for name, value in tiny.items())
         )
-        command = [sys.executable, "-m", module, f"--config={config}", f"--out={tmp_path / 'out'}"]
+        command = [sys.executable, "-m", module, f"--config={config}"]
+        command += [f"--out={tmp_path / 'out'}"] * has_out
         done = subprocess.run(
             [*command, *arguments], cwd=Path(__file__).parents[2], capture_output=True, text=True
         )
@@ -85,3 +92,22 @@ def test_the_speed_benchmark_writes_its_figures_and_chart(run, labels, tmp_path)
     assert len(report["ratios"]) == 6
     assert report["embedding"]["routes_unchanged"]["queries"] == 4
     assert (tmp_path / "out" / "speed.png").stat().st_size
+
+
+def test_passes_are_spliced_at_the_times_that_are_given_for_them(tmp_path):
+    video = write_clip(tmp_path / "v.mp4", [("brick", 1), ("hubble_deep_field", 1)])
+    truths = spliced(video, {"idle": [0, 1], "passes": [[1, 2]]}, 0.3, tmp_path / "long.mp4")
+    shown = pictures(source_of(str(tmp_path / "long.mp4")), 0, FrameSize(8, 8, "stretch"), 6)
+    dark = runs_of(np.array([picture.mean() < 60 for picture in shown]))
+    assert [(run.start / 6, run.stop / 6) for run in dark] == truths and len(truths) == 10
+
+
+def test_the_calibration_is_reported_for_both_curves(run, tmp_path):
+    names = ["brick", "coffee", "rocket", "coins"]
+    for name in names:
+        write_clip(tmp_path / f"{name}.mp4", [(name, 1)])
+    (labels := tmp_path / "labels.txt").write_text("".join(f"{n} 0 1##{n}\n" for n in names))
+    rows = "".join(f"{video}.mp4,{query}\n" for video, query in pairwise(names + names[:1]))
+    (absent := tmp_path / "absent.csv").write_text(f"video,query\n{rows}")
+    table = run("bench.calibration", labels, absent, f"--videos={tmp_path}", has_out=False)
+    assert [line.split()[1] for line in table.splitlines()[2:4]] == ["refined", "similarity"]

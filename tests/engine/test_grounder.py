@@ -320,3 +320,41 @@ def test_every_public_call_explains_its_arguments():
     for call in [AsyncGrounder, *filter(inspect.isfunction, calls)]:
         names = set(inspect.signature(call).parameters) - {"self"}
         assert names <= set(re.findall(r"\w+", call.__doc__)), call
+
+
+@pytest.mark.parametrize("method", ["refined", "paper"])
+def test_a_range_is_all_that_is_embedded_and_results_keep_the_videos_times(tiny, tmp_path, method):
+    video, watcher = write_numbered(tmp_path / "v.mp4", 1000, fps=1), Watcher()
+    with Grounder(**tiny, cache_dir=tmp_path, observer=watcher) as grounder:
+        result = grounder.ground(video, "bars", method=method, from_seconds="10:00", to_seconds=610)
+        with pytest.raises(LimitError, match="nothing from 1,000 s"):
+            grounder.ground(video, "bars", from_seconds=1000)
+    assert_well_formed(result)
+    times = [*result.moments[0].span, *(one.time_seconds for one in result.keyframes)]
+    assert all(600 <= time <= 610 for time in [*times, *(done for _, done in watcher.scanned)])
+    assert result.duration_seconds == 1000
+
+
+def test_a_range_of_an_embedded_video_is_not_decoded_and_is_never_taken_for_the_whole(
+    tiny, clip, tmp_path
+):
+    options = tiny | {
+        "cache_dir": tmp_path,
+        "observer": (watcher := Watcher()),
+        "max_level_drop": 9,
+    }
+    with Grounder(**options) as grounder:
+        part, whole = (grounder.ground(clip, "a", to_seconds=end) for end in (2.5, None))
+    watcher.scanned.clear()
+    with Grounder(**options) as grounder:
+        later = grounder.ground(clip, "a", from_seconds=4.1)
+        with pytest.raises(SettingsError, match="times in one video"):
+            grounder.search(tmp_path, "a", from_seconds=1)
+    assert [one.moments[0].span for one in (part, whole, later)] == [(0, 2.5), (0, 9), (4.1, 9)]
+    assert not watcher.scanned
+
+
+def test_an_encoder_with_no_calibration_says_so_until_it_is_given_one(tiny, clip):
+    with Grounder(**tiny | {"found_threshold": None}) as grounder:
+        assert "no calibration" in grounder.ground(clip, "a cat").warnings[0]
+        assert not grounder.ground(clip, "a cat", score_shift=0.5).warnings

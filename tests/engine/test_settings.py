@@ -29,6 +29,9 @@ def test_options_override_variables_which_override_the_file(tmp_path, monkeypatc
         ({"sample_fps": "nan"}, "--sample-fps cannot be 'nan'"),
         ({"cache_size": "lots"}, "--cache-size cannot be 'lots'"),
         ({"vllm_options": "[1]"}, "--vllm-options cannot be"),
+        ({"from_seconds": "1:99"}, "--from cannot be '1:99': write seconds, M:SS or H:MM:SS"),
+        ({"from_seconds": "1:00", "to_seconds": 30}, r"--to \(30 s\) must be later than --from"),
+        ({"min_score": 30}, "--min-score cannot be 30"),
         ({"backend": "openai"}, "needs --base-url"),
     ],
 )
@@ -44,6 +47,12 @@ def test_an_unknown_variable_or_key_is_named_with_where_it_stands(tmp_path, monk
     monkeypatch.setenv("DART_VTG_TOPK", "1")
     with pytest.raises(SettingsError, match="DART_VTG_TOPK is not an option"):
         Settings.load()
+
+
+def test_weights_that_release_0_2_fitted_open_and_name_what_is_retired(tmp_path, caplog):
+    (config := tmp_path / "fit.toml").write_text("edge_bonus = 2\nregion_weight = 1\n")
+    assert Settings.load(config).region_weight == 1
+    assert caplog.messages == [f'"edge_bonus" in {config} no longer has any effect']
 
 
 def test_every_option_is_documented():

@@ -209,3 +209,17 @@ def test_generated_requests_get_documented_answers(tmp_path, tiny):
         command = [*schemathesis, f"{server.url}/openapi.json"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_request_sets_its_own_range_and_minimum(client, chat, server, file_id):
+    body = {"from_seconds": "0:04", "to_seconds": 6, "every": True, "min_score": 0.5}
+    content = client.chat.completions.create(**chat, extra_body=body).choices[0].message.content
+    result = Grounding.model_validate_json(content)
+    assert (result.found, result.min_score) == (True, 0.5)
+    assert all(4 <= edge <= 6 for moment in result.moments for edge in moment.span)
+    for bad, param in [
+        ({"from_seconds": "noon"}, "from_seconds"),
+        (body | {"to_seconds": 3}, "to_seconds"),
+    ]:
+        reply = server.ground(file_id=file_id, **bad)
+        assert (reply.status_code, reply.json()["error"]["param"]) == (400, param)

@@ -110,3 +110,16 @@ def test_each_card_of_a_search_report_plays_its_own_video(page, tiny, clip, tmp_
     for seconds in (4, 9, 4):
         page.locator("article", has_text=f"/{seconds}.mp4").locator(".moment").first.click()
         expect(page.locator("#player")).to_have_js_property("duration", seconds)
+
+
+def test_an_unsure_moment_says_so_and_a_guess_has_no_button(page, tiny, clip, tmp_path):
+    options = tiny | {"report": tmp_path / "report.html", "top_k": 10}
+    assert run("ground", clip, "a cat at 0:04", "a cat is not there", **options).returncode == 0
+    page.goto(options["report"].as_uri())
+    unsure, negated = page.locator("article").all()
+    scores = [
+        text.split("score ")[1].split(", ") for text in unsure.locator(".moment").all_inner_texts()
+    ]
+    assert scores and all(float(score) >= 0.3 and word == "unsure" for score, word in scores)
+    expect(negated).to_contain_text("Not found")
+    expect(negated.locator(".moment")).to_have_count(0)

@@ -44,7 +44,7 @@ class Calibration(NamedTuple):
         """How well the text matches other videos at best. A match must beat that to mean much."""
         likeness = self.scenes @ scene / np.linalg.norm(self.scenes, axis=1) / np.linalg.norm(scene)
         others = np.sort(self.scenes[likeness < _SAME_SCENE] @ text)[-_NEAREST_SCENES:]
-        return max(float(others.mean()), float(self.least_commonness))
+        return max(float(others.mean()) if len(others) else 0, float(self.least_commonness))
 
     def log_odds(
         self, cosines: Curve, nonsense: Curve, text: Features, scene: Features, is_refined: bool

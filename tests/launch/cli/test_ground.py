@@ -12,6 +12,7 @@ from dart_vtg import Grounding, Moment, Settings
 from dart_vtg.settings import flag
 from dart_vtg.video.timeline import clock
 from tests.support.command import assert_refused, run
+from tests.support.results import found_in
 
 
 def test_json_lines_alone_go_to_stdout_and_a_bad_query_spares_the_rest(tiny, clip, tmp_path):
@@ -77,6 +78,14 @@ def test_the_timeline_marks_the_moment_and_guesses_show_as_not_found():
     *_, first, second = console.export_text().splitlines()
     assert first.split() == ["a\\x1b[2J", "0:05.0", "0:10.0", "0.90", ".....#####.........."]
     assert second.split()[1:] == ["not", "found"]
+
+
+def test_the_table_marks_an_unsure_moment_and_offers_none_below_the_minimum():
+    result = found_in("v", *((n, n + 1) for n in range(0, 14, 2)), duration=20)
+    console = Console(width=80, record=True)
+    console.print(results_table([result.model_copy(update={"min_score": 0.45})], ascii_only=True))
+    scores = re.findall(r" (0\.\d\d(?: unsure)?)", console.export_text())
+    assert scores[:3] + scores[4:] == ["0.90", "0.80", "0.70", "0.50 unsure"]
 
 
 @pytest.mark.parametrize(("seconds", "text"), [(59.97, "1:00.0"), (3725.5, "1:02:05.5")])

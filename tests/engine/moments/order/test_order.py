@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from dart_vtg import Settings
-from dart_vtg.moments.locator import Locator
 from dart_vtg.moments.order.alignment import Aligner
 from dart_vtg.moments.order.wording import Split, ordinal, splits
+from tests.support.curves import ranker, spans
 
 
 @pytest.mark.parametrize(
@@ -56,35 +55,40 @@ def test_the_longest_query_gives_few_proposals(word):
 
 
 def curve(*scenes):
-    return np.repeat([0.13 if one else 0.02 for one in scenes], 9)
-
-
-@pytest.fixture
-def locator():
-    return Locator(Settings(), np.ones((63, 1)), np.arange(9, 63, 9))
+    """Of three seconds each."""
+    return np.repeat([3.0 if one else -4 for one in scenes], 9)
 
 
 CAT, ROCKET = curve(1, 0, 1, 0, 1, 0, 1), curve(0, 0, 0, 1, 0, 0, 0)
 
 
-@pytest.mark.parametrize(("relation", "start"), [("later", 36), ("earlier", 18)])
-def test_the_nearest_occurrence_on_the_stated_side_wins(locator, relation, start):
-    evidence = Aligner(locator, 0.07, 3).aligned(CAT, relation, ROCKET)
-    assert next(locator.runs(evidence.curve, evidence.allowed)) == range(start, start + 9)
+def aligner(like=CAT):
+    return Aligner(ranker(like).occurrences, 3)
 
 
-def test_a_sequence_spans_both_events_and_occurrences_are_counted(locator):
-    aligner = Aligner(locator, 0.07, 3)
-    assert aligner.aligned(CAT, "sequence", ROCKET).first == range(18, 36)
-    assert [aligner.counted(CAT, place).first.start for place in (0, 1, -1)] == [0, 18, 54]
+def found(proposal, **options):
+    listed = ranker(proposal.curve, **options).moments(proposal)
+    return spans(one for one in listed if one.score >= 0.3)
 
 
-def test_no_order_is_read_into_one_scene_or_an_absent_one(locator):
-    aligner = Aligner(locator, 0.07, 3)
-    assert aligner.aligned(ROCKET, "later", ROCKET + 0.01) is None
-    assert aligner.aligned(CAT, "later", curve(*[0] * 7)) is None
+@pytest.mark.parametrize(("relation", "starts"), [("later", [12, 18]), ("earlier", [6, 0])])
+def test_only_the_stated_side_is_found_and_the_nearest_first(relation, starts):
+    proposal, expected = aligner().aligned(CAT, relation, ROCKET), [(s, s + 3) for s in starts]
+    assert found(proposal, top_k=10) == expected
+    assert sorted(found(proposal, every=True)) == sorted(expected)
+
+
+def test_a_sequence_spans_both_events_and_occurrences_are_counted():
+    assert found(aligner().aligned(CAT, "sequence", ROCKET), every=True) == [(6, 12)]
+    counted = [found(aligner().counted(CAT, place), top_k=5) for place in (0, 1, -1, 4)]
+    assert counted == [[(0, 3)], [(6, 9)], [(18, 21)], []]
+
+
+def test_no_order_is_read_into_one_scene_or_an_absent_one():
+    assert aligner().aligned(ROCKET, "later", ROCKET + 0.5) is None
+    assert aligner().aligned(CAT, "later", curve(*[0] * 7)) is None
 
 
 def test_the_last_of_many_occurrences_is_the_last():
-    locator = Locator(Settings(), np.ones((216, 1)), np.arange(9, 216, 9))
-    assert Aligner(locator, 0.07, 3).counted(curve(*[1, 0] * 12), -1).first.start == 198
+    many = curve(*[1, 0] * 300)
+    assert found(aligner(many).counted(many, -1)) == [(1794, 1797)]
