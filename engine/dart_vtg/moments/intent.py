@@ -60,7 +60,7 @@ _NEGATION = re.compile(
 )
 _SOMEONE_DOES = re.compile(
     r"\b(?:person|people|someone|somebody|m[ae]n|wom[ae]n|adult|child|children|boy|girl|couple|"
-    r"he|she|they)\b.* \w",
+    r"he|she|they)\b.* \w|\w{2} \w{3,}ing \w",
     re.IGNORECASE,
 )
 
