@@ -9,9 +9,8 @@ from dart_vtg.moments.order.wording import Relation
 from dart_vtg.moments.spans import Mask
 from dart_vtg.video.timeline import Curve
 
-# Two events that are both within these log odds of their peaks at one time are one scene. The
-# second is for words that leave little doubt of an order.
-_SAME_SCENE_DROP, _SAME_SCENE_DROP_IF_PLAIN = 0.9, 0.2
+# Two events that are both within these log odds of their peaks at one time are one scene.
+_SAME_SCENE_DROP = 0.9
 _LONGEST_PAUSE_SECONDS = 30
 
 
@@ -34,12 +33,9 @@ class Aligner(NamedTuple):
     def shows(self, *events: Curve) -> bool:
         return all(map(self.occurrences, events))
 
-    def aligned(
-        self, target: Curve, relation: Relation, anchor: Curve, is_plain: bool = False
-    ) -> Proposal | None:
+    def aligned(self, target: Curve, relation: Relation, anchor: Curve) -> Proposal | None:
         """None unless the video shows both, at different times."""
-        drop = _SAME_SCENE_DROP_IF_PLAIN if is_plain else _SAME_SCENE_DROP
-        if not self.shows(target, anchor) or _coincide(target, anchor, drop):
+        if not self.shows(target, anchor) or _coincide(target, anchor):
             return None
         targets, anchors = self._peaks(target), self._peaks(anchor)
         if relation == "sequence":
@@ -88,7 +84,7 @@ def _only(curve: Curve, run: range) -> Proposal:
     return Proposal(curve, allowed, run or None, is_ordered=True, is_single=True)
 
 
-def _coincide(target: Curve, anchor: Curve, drop: float) -> bool:
+def _coincide(target: Curve, anchor: Curve) -> bool:
     """One scene holds both, as in "a dog following a man"."""
-    is_near = [curve > curve.max() - drop for curve in (target, anchor)]
+    is_near = [curve > curve.max() - _SAME_SCENE_DROP for curve in (target, anchor)]
     return bool(np.logical_and(*is_near).any())

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from dart_vtg.moments.order.alignment import Aligner, Proposal, contrast
-from dart_vtg.moments.order.wording import is_plain, ordinal, splits
+from dart_vtg.moments.order.wording import ordinal, splits
 from dart_vtg.video.timeline import Curve
 
 
@@ -19,7 +19,7 @@ async def ordered(
         target, anchor = curves[best.target], curves[best.anchor]
         # An order that the curves cannot settle is all the more one for the slow path.
         unsettled = Proposal(whole, is_ordered=aligner.shows(target, anchor))
-        return aligner.aligned(target, best.relation, anchor, is_plain(query)) or unsettled
+        return aligner.aligned(target, best.relation, anchor) or unsettled
     if counted := ordinal(query):
         return aligner.counted(await curve_of(counted[0]), counted[1])
     return Proposal(whole)

@@ -69,7 +69,6 @@ ADVERB = _words(r"afterwards?|subsequently|later(?: on)?|beforehand|earlier(?: o
 VERB = _words("follows|precedes|succeeds")
 RELATIVE = _words(r"that|which|when|where|one|is|gets")
 WHERE = re.compile(r" in the (?:video|clip|footage|recording|timeline)\b")
-PLAIN = _words("after|before|(?:prior|subsequent) to|(?:later|earlier) than|then")
 ASIDE = re.compile(r"\w.*(?:\(| (?:with|where|when|that has) )")
 REQUEST = _words(
     r"find|show me|give me|locate|want|need|(?:jump|go|skip|take me) to|look(?:ing)? for"

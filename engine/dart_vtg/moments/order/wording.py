@@ -49,11 +49,6 @@ def splits(query: str) -> list[Split]:
     return list(dict.fromkeys(split for split in found if split.target and split.anchor))
 
 
-def is_plain(query: str) -> bool:
-    """Whether its order is in words that seldom mean anything else, as "following" may."""
-    return bool(phrases.PLAIN.search(query.lower()))
-
-
 def ordinal(query: str) -> tuple[str, int] | None:
     """The event and its place among its occurrences, from "the second time a cat appears"."""
     text = query.lower()
