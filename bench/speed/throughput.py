@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -14,20 +15,19 @@ from dart_vtg.evaluation.metrics import query_scores
 
 A, B = "A: the paper's recipe", "B: stock vLLM"
 OURS, OURS_PAPER, OURS_VLLM = "dart-vtg", "dart-vtg, method paper", "dart-vtg on vLLM"
-UNTUNED = "dart-vtg, every frame and at full size"
+SCRIPT = "The script: a frame a second"
 _OPTIONS = {
     A: {"method": "paper"},
     B: {"method": "paper"},
     OURS_VLLM: {"route": "adaptive"},  # or a small model would not run at all
     OURS_PAPER: {"method": "paper", "pooling": 1},
-    UNTUNED: {"min_change": 0, "frame_side": 512, "pooling": 1},
 }
 _EARLIER_QUERIES, _NEW_QUERIES = 10, 3
 _CPU_VLLM = {"max_num_seqs": 16, "max_model_len": 4096, "kv_cache_memory_bytes": 2**31}
 
 
 def measure(workload):
-    names = [A, OURS, OURS_PAPER, UNTUNED] + [B, OURS_VLLM] * bool(find_spec("vllm"))
+    names = [SCRIPT, OURS, A, OURS_PAPER] + [B, OURS_VLLM] * bool(find_spec("vllm"))
     runs = {name: [] for name in names}
     for number in range(workload.rounds):
         for name in names[:: -1 if number % 2 else 1]:
@@ -38,6 +38,7 @@ def measure(workload):
         return [one[key] for one in runs[name]]
 
     ratios = [
+        ratio("Queries a second, against the script", 2, seconds(SCRIPT), seconds(OURS)),
         ratio("Queries a second, against A", 5, seconds(A), seconds(OURS)),
         ratio("With method paper, against A", 2, seconds(A), seconds(OURS_PAPER)),
         ratio(
@@ -48,7 +49,7 @@ def measure(workload):
         ),
     ]
     if B in runs:
-        ratios.insert(1, ratio("The same on vLLM, against B", 2, seconds(B), seconds(OURS_VLLM)))
+        ratios.insert(2, ratio("The same on vLLM, against B", 2, seconds(B), seconds(OURS_VLLM)))
     contenders = {
         name: {
             "queries_per_second": spread(len(one["overlaps"]) / one["seconds"] for one in own),
@@ -74,7 +75,7 @@ def run(name, workload, labels):
         options |= _OPTIONS.get(name, {})
         options |= {"backend": "vllm", "vllm_options": vllm_options} if name == OURS_VLLM else {}
         grounder = stack.enter_context(closing(Grounder(workload.settings, **options)))
-        if name in {A, B}:
+        if name in {A, B, SCRIPT}:
             found, timings = _theirs(name, grounder.describe(), vllm_options, workload, labels)
         else:
             found, timings = _ours(name, grounder, workload, labels)
@@ -84,12 +85,14 @@ def run(name, workload, labels):
 
 def _theirs(name, setup, vllm_options, workload, labels):
     from bench.speed.recipe import OneAtATime, StockVllm
+    from bench.speed.script import Script
     from dart_vtg.models.device import Device
 
     device = Device.choose(workload.settings.device, setup.dtype)
-    recipe = OneAtATime(setup, device) if name == A else StockVllm(setup, device, vllm_options)
+    kinds = {A: OneAtATime, B: partial(StockVllm, options=vllm_options), SCRIPT: Script}
+    recipe = kinds[name](setup, device)
     recipe.ground([workload.warm_up])
-    if name == B:
+    if name != A:
         seconds, found = timed(recipe.ground, pairs(labels))
         return [[span] if span else [] for span in found], {"seconds": seconds}
     times, found = zip(*(timed(recipe.ground, [pair]) for pair in pairs(labels)), strict=True)

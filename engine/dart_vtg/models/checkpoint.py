@@ -1,6 +1,8 @@
 """Finds a model and pins its revision, so that every file comes from the same one."""
 
 import hashlib
+import logging
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,9 +10,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from transformers import logging as hf_logging
 
 from dart_vtg.errors import ModelError, first_line
+
+_PINNED = {"google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
+_SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
+_NEEDED_FILES = [
+    {"tokenizer_config.json"},
+    {"tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json"},
+    {"preprocessor_config.json", "processor_config.json"},
+]
+
+# SigLIP's configuration names special tokens that it never uses, and transformers warns of them.
+logging.getLogger("transformers.configuration_utils").addFilter(
+    lambda record: "_token_id must be `None` or an integer" not in record.getMessage()
+)
 
 
 @dataclass(frozen=True)
@@ -26,8 +42,9 @@ class Checkpoint:
             if not (folder / "config.json").is_file():
                 raise ModelError(f"the folder {name} holds no model (it has no config.json)")
             return cls(str(folder), _digest_of_files(folder), True)
+        repository, _, asked = name.partition("@")
         try:
-            return cls(name, Path(hf_hub_download(name, "config.json")).parent.name, False)
+            return cls(repository, _commit(repository, asked), False)
         except (OSError, ValueError):
             raise ModelError(
                 f"{name} is neither a folder nor a model that can be had from the Hugging Face "
@@ -35,13 +52,20 @@ class Checkpoint:
             ) from None
 
     @property
-    def hub_revision(self) -> str | None:
-        return None if self.is_folder else self.revision
+    def location(self) -> tuple[str, str | None]:
+        """A folder if all its files are here, which saves requests; else its name and commit."""
+        if self.is_folder:
+            return self.name, None
+        config = _cached_config(self.name, self.revision)
+        if config and _is_whole(config.parent):
+            return str(config.parent), None
+        return self.name, self.revision
 
     def load(self, auto_class: Any, **options: Any) -> Any:
-        with self.explaining_failure():
+        name, revision = self.location
+        with self.explaining_failure(), _quietly(is_local=revision is None):
             return auto_class.from_pretrained(
-                self.name, revision=self.hub_revision, trust_remote_code=False, **options
+                name, revision=revision, trust_remote_code=False, **options
             )
 
     def file(self, filename: str) -> Path:
@@ -55,6 +79,41 @@ class Checkpoint:
             yield
         except Exception as error:  # transformers has no common type for a checkpoint's faults
             raise ModelError(f"{self.name} cannot be loaded: {first_line(error)}") from error
+
+
+def _commit(repository: str, asked: str) -> str:
+    """One that is already here wins, so that an upstream edit orphans no cache and no index."""
+    wanted = [asked] if asked else [_PINNED.get(repository, "main"), "main"]
+    cached = next(filter(None, (_cached_config(repository, one) for one in wanted)), None)
+    config = cached or Path(hf_hub_download(repository, "config.json", revision=wanted[0]))
+    return config.parent.name
+
+
+def _cached_config(repository: str, revision: str) -> Path | None:
+    path = try_to_load_from_cache(repository, "config.json", revision=revision)
+    return Path(path) if isinstance(path, str) else None
+
+
+def _is_whole(snapshot: Path) -> bool:
+    """transformers would make up a blank tokenizer for a download that was cut short."""
+    names = {path.name for path in snapshot.iterdir()}
+    shards = [match for name in names if (match := _SHARD.fullmatch(name))]
+    has_shards = bool(shards) and len(shards) == int(shards[0][1])
+    has_weights = has_shards or bool(names & {"model.safetensors", "pytorch_model.bin"})
+    return has_weights and all(names & choices for choices in _NEEDED_FILES)
+
+
+@contextmanager
+def _quietly(is_local: bool) -> Iterator[None]:
+    """Bars are for downloads."""
+    hides_bars = is_local and hf_logging.is_progress_bar_enabled()
+    if hides_bars:
+        hf_logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if hides_bars:
+            hf_logging.enable_progress_bar()
 
 
 def _digest_of_files(folder: Path) -> str:

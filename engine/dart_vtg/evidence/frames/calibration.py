@@ -1,7 +1,7 @@
 """From an encoder's cosines to the log odds that an event is there."""
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,8 @@ class Calibration(NamedTuple):
     def of(cls, nonsense: Features) -> Self:
         """An encoder is known by its feature for nonsense, so a copy of it counts as itself."""
         for path in FOLDER.glob("*.safetensors"):
-            known = cls(**{name: a.astype(np.float32) for name, a in load_file(path).items()})
+            arrays: dict[str, Any] = {n: a.astype(np.float32) for n, a in load_file(path).items()}
+            known = cls(**arrays)
             if nonsense.shape == known.nonsense.shape and nonsense @ known.nonsense > _SAME_ENCODER:
                 return known._replace(nonsense=nonsense)
         return cls(nonsense)

@@ -129,9 +129,10 @@ def _arguments(
     media_tokens = max_frames * (frame_tokens + _TOKENS_PER_LABEL)
     if chat.takes_segments:
         media_tokens = max(media_tokens, SEGMENT_TOKENS + SEGMENT_FRAMES // 2 * _TOKENS_PER_LABEL)
+    model, revision = checkpoint.location
     return {
-        "model": checkpoint.name,
-        "revision": checkpoint.hub_revision,
+        "model": model,
+        "revision": revision,
         "dtype": device.dtype_name,
         "max_model_len": min(media_tokens + _OTHER_TOKENS, chat.context_tokens),
         "enable_prefix_caching": True,
