@@ -18,8 +18,9 @@ _FAINT_LOG_ODDS = 2
 _VIDEO = r"(?:the|this|that|my) (?:whole |entire )?(?:video|clip|footage|recording|file|film)"
 _POLITE = r"(?:(?:please|kindly|(?:can|could|would|will) you|i (?:want|need) you to),? )*"
 _REQUEST = re.compile(
-    rf"{_POLITE}(?:(?:describe|summari[sz]e|explain|transcribe|translate|caption|analy[sz]e|list|"
-    rf"count|tell me about|(?:give me|write) an? (?:summary|description|caption))\b|"
+    rf"{_POLITE}(?:(?:describe|summari[sz]e|explain|transcribe|analy[sz]e|"
+    r"(?:translate|caption|list|count)(?! of\b|(?: (?!wh)\w+)? (?:is|appears|shows|reads)\b)|"
+    r"tell me about|(?:give me|write) an? (?:summary|description|caption))\b|"
     rf"what(?:'s| is| are)? (?:happen\w*|going on|in {_VIDEO}|this\b|{_VIDEO} about|do you see)|"
     r"(?:hi|hello|hey|help|thanks|thank you|test)\W*$)",
     re.IGNORECASE,
@@ -31,9 +32,11 @@ _QUESTION = re.compile(
     rf"{_POLITE}(?:(?:tell me|show me|find(?: out)?) )?(?:"
     r"(?:when|where|(?:at )?(?:what|which) (?:time|point|moment))"
     r"(?: exactly)?(?: (?:do|does|did|can) (?:we|i|you) see| do| does| did| is| are| was| were|'s)"
-    r"(?: there)?|(?:is|are|was|were) there(?: ever| any)?|(?:does|did|do|is|are)(?= .*\?)) ",
+    r"(?: there)?|(?:is|are|was|were) there(?: ever| any)?|(?:does|did|do|is|are)(?= .*\?)|"
+    r"(?<=\w )(?:when|where)) ",
     re.IGNORECASE,
 )
+_DOES = re.compile(r"\b(?:do|does|did) $", re.IGNORECASE)
 _WHERE = re.compile(rf",? (?:anywhere |ever )?in {_VIDEO}\b", re.IGNORECASE)
 _NUMBER = r"(?:\d+(?:\.\d+)?|one|two|three|four|five|ten|twenty|thirty|few)"
 _UNIT = r"(?:s|secs?|seconds?|mins?|minutes?|hours?)"
@@ -41,26 +44,33 @@ _CLOCK = r"\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?"
 _POINT = rf"(?:{_CLOCK}|\d+ ?[ap]m|{_NUMBER}[ -]?{_UNIT}(?: mark| in)?|(?:second|minute) \d+)"
 _TIME = re.compile(
     rf",? ?\b(?:(?:(?:at|around|about|near|after|before|from|between|until|since|past) )+"
+    r"(?!the \d+0s\b|\d{4}s\b)"  # a decade
     rf"(?:the )?(?:(?:{_POINT}|\d+) ?(?:and|to|until|-) ?)?{_POINT}|"
     rf"(?:in|during|within) the (?:(?:first|last|final) (?:{_NUMBER} )?{_UNIT}|"
     rf"(?:first|second|last) half(?! of (?!{_VIDEO})))(?: of {_VIDEO})?|"
     rf"(?:at|near|towards?) the (?:start|beginning|end) of {_VIDEO})\b,?",
     re.IGNORECASE,
 )
+_WITHOUT = r"(?<!with and )(?<!with or )without\b"
 _LACKING = re.compile(
-    r"\b(?:without|(?:with|and|but|there (?:is|are)|has|have) no(?! longer)|"
+    rf"\b(?:{_WITHOUT}|(?:with|and|but|there (?:is|are)|has|have) "
+    r"no(?= (?!longer|\d))|with no(?=body\b)|"
     r"(?:(?:who|that) )?(?:(?:is|are) not|isn't|aren't|not) (?=(?:wearing|holding|carrying) ))\s*",
     re.IGNORECASE,
 )
 _NEGATION = re.compile(
-    r"(?<![\w\"'-])(?:not|no|never|none|nothing|neither|nobody|without|except|cannot|fails? to)"
+    r"(?<![\w\"'-])(?:not(?! only)|no(?!\.? ?\d)|never|none|nothing|neither|nobody|except|cannot|"
+    rf"{_WITHOUT}|fails? to)"
     r"(?![\w\"'-]| (?:entry|parking|smoking) sign| (?:after|before|until|later|earlier|yet)\b)|"
     r"n't\b(?!.* yet\b)",
     re.IGNORECASE,
 )
+_CLAUSE = re.compile(r",? (?:but|while|so|(?:al)?though|because|and(?= not\b)) ", re.IGNORECASE)
+_LEAST_CLAUSE_WORDS = 3
 _SOMEONE_DOES = re.compile(
     r"\b(?:person|people|someone|somebody|m[ae]n|wom[ae]n|adult|child|children|boy|girl|couple|"
-    r"he|she|they)\b.* \w|\w{2} \w{3,}ing \w",
+    r"he|she|they)\b.* \w|\w{2} (?!(?:ceil|din|liv|park|swimm)ing (?:room|table|lot|pool|fan))"
+    r"\w{3,}ing \w",
     re.IGNORECASE,
 )
 
@@ -70,10 +80,11 @@ class Intent(NamedTuple):
     unwanted: str | None = None  # a thing that must not be there
     warnings: tuple[str, ...] = ()
     score_share: float = 1
+    has_bare_verb: bool = False
 
     @property
     def names_movement(self) -> bool:
-        return names_movement(self.event)
+        return names_movement(self.event, self.has_bare_verb)
 
     @property
     def names_action(self) -> bool:
@@ -103,6 +114,9 @@ def intent_of(query: str) -> Intent:
         return _no_event(query, "names no event", *warnings)
 
     event, unwanted = _apart(text)
+    if clause := _negated_clause(event):
+        warnings.append(f'negation cannot be judged, so "{clause.strip(", .")}" was ignored')
+        event, share = event.removesuffix(clause), _PARTLY_JUDGED
     if negation := _NEGATION.search(f"{event} {unwanted or ''}"):
         warnings.append(
             f'negation ("{negation[0]}") cannot be judged, so the moments may show the opposite; '
@@ -112,7 +126,9 @@ def intent_of(query: str) -> Intent:
     if unwanted:
         warnings.append(f'negation is judged only roughly: "{unwanted}" was scored apart')
         share = _PARTLY_JUDGED
-    return Intent(event if warnings or opening else query, unwanted, tuple(warnings), share)
+    has_bare_verb = bool(opening and _DOES.search(opening[0]))
+    event = event if warnings or opening else query
+    return Intent(event, unwanted, tuple(warnings), share, has_bare_verb)
 
 
 def without(event: Curve, unwanted: Curve) -> Curve:
@@ -125,14 +141,22 @@ def _apart(text: str) -> tuple[str, str | None]:
     """ "A child without a helmet rides a bike" is "a child rides a bike", less "a helmet"."""
     if not (lacking := _LACKING.search(text)) or not text[: lacking.start()].strip():
         return text, None
-    rest = re.sub(r"^(?:one|anyone|anybody)\b", "a person", text[lacking.end() :])
+    rest = re.sub(r"^(?:one|body|anyone|anybody)\b", "a person", text[lacking.end() :])
     end = re.search(
-        r"[,.;]|$|(?<!\ba)(?<!\ban)(?<!the)(?<!any) (?=(?:in|on|at|by|near|while|and|is|are|was)\b|"
-        r"\w+(?:s|ing) \w)",
+        r"[,.;]|$|(?<!\ba)(?<!\ban)(?<!the)(?<!any) "
+        r"(?=(?:in|on|at|by|near|while|and|is|are|was|after|before|then)\b|\w+(?:s|ing) \w)",
         rest,
     )
     stop = end.start() if end else len(rest)
     return (text[: lacking.start()].rstrip() + rest[stop:], rest[:stop]) if stop else (text, None)
+
+
+def _negated_clause(text: str) -> str:
+    """The end of "she hits the box but does not break it", whose start is still an event."""
+    negation = _NEGATION.search(text)
+    starts = [one.start() for one in _CLAUSE.finditer(text, 0, negation.end())] if negation else []
+    has_event = starts and len(text[: starts[-1]].split()) >= _LEAST_CLAUSE_WORDS
+    return text[starts[-1] :] if has_event else ""
 
 
 def _is_path(text: str) -> bool:
