@@ -107,14 +107,17 @@ class Pipeline:
         async def curve_of(text: str) -> Curve:
             return ranker.refined((await self.evidence.score(track, text, settings)).curve)
 
-        whole = ranker.refined(match.curve)
-        if intent.unwanted:
-            unwanted = await self.evidence.score(track, intent.unwanted, settings)
-            return Proposal(without(whole, ranker.smoothed(unwanted.curve)))
+        proposal = Proposal(ranker.refined(match.curve))
         if settings.chosen_method.reads_order and settings.read_order:
             aligner = Aligner(ranker.occurrences, settings.sample_fps)
-            return await ordered(intent.event, whole, aligner, curve_of)
-        return Proposal(whole)
+            proposal = await ordered(intent.event, proposal.curve, aligner, curve_of)
+        if not intent.unwanted:
+            return proposal
+        unwanted = await self.evidence.score(track, intent.unwanted, settings)
+        return proposal._replace(
+            curve=without(proposal.curve, ranker.smoothed(unwanted.curve)),
+            first=proposal.first if proposal.is_single else None,  # the nearest may show the thing
+        )
 
     async def _verdicts(
         self,

@@ -83,6 +83,11 @@ def test_a_negated_thing_is_avoided(grounder, tmp_path):
     assert "negation" in result.warnings[0]
 
 
+def test_an_order_is_followed_beside_a_negated_thing(grounder, cats):
+    result = grounder.ground(cats, "the cat without a hat after the rocket", every=True)
+    assert starts(result.moments) == [4]
+
+
 def test_a_still_scene_shows_its_things_but_no_movement(grounder, tmp_path):
     picture = next(panned(photograph("coffee"), 1))
     video = write_pictures(tmp_path / "still.mp4", [picture] * 5 * FPS, FPS)
