@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,11 @@ from dart_vtg.moments.ranking import Ranker
 from dart_vtg.query import VideoFile
 
 METHODS = {"refined": "refined", "plain": "similarity"}
+_SPAN_CONSTANTS = {
+    "level_share": [0.5, 0.65, 0.8],
+    "max_level_drop": [0.02, 0.03, 0.04],
+    "smoothing_seconds": [0.5, 1, 2],
+}
 _PULL = 1e-4
 _MOVING_SHARE = 0.75  # of the samples in labelled events count as plain movement
 
@@ -76,32 +82,40 @@ class Study:
         return logistic_weights(terms[rows], self.is_present[rows], np.zeros(3), _PULL)
 
     async def held_out(self, name, terms):
-        """The engine's own results."""
+        """The engine's own scores and IoUs, with weights and span constants from other videos."""
         weights = {video: self.weights(terms, self.videos != video) for video in self.tracks}
-        results = []
-        for video, query in self.pairs:
-            self.use(self.calibration_for(video, query)._replace(**{name: weights[video]}))
-            results.append(await self.grounder.ground(video, query, method=METHODS[name]))
-        return results
+        grid = [
+            dict(zip(_SPAN_CONSTANTS, own, strict=True))
+            for own in product(*_SPAN_CONSTANTS.values())
+        ]
 
-    def report(self, results):
+        async def best(video, query, **options):
+            self.use(self.calibration_for(video, query)._replace(**{name: weights[video]}))
+            result = await self.grounder.ground(video, query, method=METHODS[name], **options)
+            return result.moments[0]
+
+        scores = np.array([(await best(*pair)).score for pair in self.pairs])
+        tried = np.zeros((len(self.labels), len(grid)))
+        for (row, label), (column, options) in product(enumerate(self.labels), enumerate(grid)):
+            span = (await best(label.video, label.query, **options)).span
+            tried[row, column] = max(map(span.iou, label.windows))
+        videos = self.videos[self.is_present]
+        chosen = [tried[videos != video].sum(axis=0).argmax() for video in videos]
+        return scores, tried[np.arange(len(chosen)), chosen]
+
+    def report(self, scores, overlaps):
         """Each figure with a 95% interval, from resampling the videos."""
-        scores = np.array([result.moments[0].score for result in results])
-        overlaps = np.array(
-            [
-                max(map(result.moments[0].span.iou, label.windows))
-                for label, result in zip(self.labels, results, strict=False)
-            ]
-        )
 
         def figures(rows):
-            own = found_figures(scores[rows], self.is_present[rows], results[0].min_score)
+            own = found_figures(
+                scores[rows], self.is_present[rows], self.grounder.settings.min_score
+            )
             return [overlaps[rows[self.is_present[rows]]].mean(), *own.values()]
 
         groups = [np.flatnonzero(self.videos == video) for video in self.tracks]
         draws = np.random.default_rng(0).integers(len(groups), size=(1000, len(groups)))
         samples = [figures(np.concatenate([groups[i] for i in draw])) for draw in draws]
-        table = [figures(np.arange(len(results))), *np.percentile(samples, [2.5, 97.5], axis=0)]
+        table = [figures(np.arange(len(scores))), *np.percentile(samples, [2.5, 97.5], axis=0)]
         return ["{:.1f} ({:.0f} to {:.0f})".format(*own) for own in 100 * np.transpose(table)]
 
 
@@ -112,7 +126,7 @@ async def calibrate(settings, labels, absent):
         for name, method in METHODS.items():
             terms = await study.terms(settings.changed(method=method))
             weights[name] = study.weights(terms)
-            rows.append([method, *study.report(await study.held_out(name, terms))])
+            rows.append([method, *study.report(*await study.held_out(name, terms))])
         return rows, (await grounder.describe()).encoder, study.base._replace(**weights)
 
 
