@@ -67,7 +67,7 @@ class Pipeline:
             for verdict in verdicts
             if moments and track.timeline.span(verdict.candidate.window).iou(moments[0].span)
         ]
-        warnings = [*track.entry.warnings, *intent.warnings, *match.warnings]
+        warnings = [*track.entry.warnings, *intent.warnings, *match.warnings, *proposal.warnings]
         warnings += [warning for verdict in verdicts for warning in verdict.warnings]
         result = Grounding(
             id=query.id,

@@ -42,6 +42,7 @@ def test_a_stated_order_picks_one_of_two_repeats_and_takes_the_slow_path(grounde
     later, earlier, never = grounder.ground_many((cats, query) for query in queries)
     assert [round(result.moments[0].start_seconds) for result in (later, earlier)] == [4, 0]
     assert (later.route, later.found, never.found) == ("slow", True, False)
+    assert '"a whale" was not seen' in grounder.ground(cats, "a cat after a whale").warnings[0]
 
 
 def test_search_ranks_the_video_that_shows_it_first(grounder, tmp_path):

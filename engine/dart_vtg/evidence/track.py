@@ -1,5 +1,6 @@
 """What is known of a video's frames once it has been embedded."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -52,6 +53,8 @@ class Track:
         """The distance between the features just before and just after each sample."""
         features, places = self.entry.features, np.arange(len(self.timeline))
         reach = max(round(_CHANGE_SECONDS / 2 * self.timeline.fps), 1)
+        if len(places) <= reach and self.timeline.limits != (0, math.inf):
+            return np.full(len(places), np.inf)  # too short a range to tell
         distances = [
             np.linalg.norm(
                 features.take(rows + reach, 0, mode="clip")

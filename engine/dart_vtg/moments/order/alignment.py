@@ -20,6 +20,7 @@ class Proposal(NamedTuple):
     first: range | None = None  # the run that the order singles out
     is_ordered: bool = False
     is_single: bool = False  # no run but `first` is meant
+    warnings: tuple[str, ...] = ()
 
     def allows(self, run: range) -> bool:
         peak = run.start + self.curve[run.start : run.stop].argmax()

@@ -17,6 +17,10 @@ async def ordered(
         curves = dict(zip(texts, await asyncio.gather(*map(curve_of, texts)), strict=True))
         best = max(proposals, key=lambda one: contrast(curves[one.target], curves[one.anchor]))
         target, anchor = curves[best.target], curves[best.anchor]
+        if aligner.shows(target) and not aligner.shows(anchor):
+            return Proposal(
+                whole, warnings=(f'"{best.anchor}" was not seen, so no order was followed',)
+            )
         # An order that the curves cannot settle is all the more one for the slow path.
         unsettled = Proposal(whole, is_ordered=aligner.shows(target, anchor))
         return aligner.aligned(target, best.relation, anchor) or unsettled
