@@ -128,9 +128,7 @@ class Ranker:
 
     def _best(self, proposal: Proposal, votes: Sequence[Votes]) -> range:
         curve, allowed = joined(proposal.curve, votes), proposal.allowed
-        has_votes = (
-            np.ptp(curve - proposal.curve) >= self.rule.min_drop
-        )  # that do not just break ties
+        has_votes = np.ptp(curve - proposal.curve) >= self.rule.min_drop  # not mere tie-breaks
         if proposal.first and not has_votes:
             return proposal.first
         if allowed is not None and allowed.any():
