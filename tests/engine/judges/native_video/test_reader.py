@@ -60,7 +60,8 @@ def scanned(path, start, end):
     *parts, _ = scan(source, FrameSize(32, 32, "stretch"))
     rows = [row for part in parts for row in zip(part.frame_ids, part.times_seconds, strict=True)]
     ids, times = zip(*((frame_id, time) for frame_id, own in rows for time in own), strict=True)
-    track = SimpleNamespace(timeline=Timeline(np.array(times), end, 3), frame_id=ids.__getitem__)
+    timeline = Timeline(np.array(times), end, 3, (start, end))
+    track = SimpleNamespace(timeline=timeline, frame_id=ids.__getitem__)
     return identify(Source(str(path), path.name)), track
 
 
