@@ -13,8 +13,9 @@ demo: setup
 	$(BIN)/dart-vtg ground demo.mp4 "a rocket stands on its launch pad" --method paper --route fast
 	$(BIN)/dart-vtg ground demo.mp4 "a rocket stands on its launch pad" --method paper --route slow
 
+# Most tests wait on one process at a time, so two files run at once, on a thread each.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.test
 	$(BIN)/ruff check

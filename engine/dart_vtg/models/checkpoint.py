@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,10 +83,13 @@ class Checkpoint:
 
 def _commit(repository: str, asked: str) -> str:
     """One that is already here wins, so that an upstream edit orphans no cache and no index."""
-    wanted = [asked] if asked else [_PINNED.get(repository, "main"), "main"]
-    cached = next(filter(None, (_cached_config(repository, one) for one in wanted)), None)
-    config = cached or Path(hf_hub_download(repository, "config.json", revision=wanted[0]))
-    return config.parent.name
+    wanted = [asked] if asked else [*filter(None, [_PINNED.get(repository)]), "main"]
+    if cached := next(filter(None, (_cached_config(repository, one) for one in wanted)), None):
+        return cached.parent.name
+    for revision in wanted[:-1]:
+        with suppress(OSError):  # a mirror may hold only the main branch
+            return Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
+    return Path(hf_hub_download(repository, "config.json", revision=wanted[-1])).parent.name
 
 
 def _cached_config(repository: str, revision: str) -> Path | None:
