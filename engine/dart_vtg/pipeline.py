@@ -82,8 +82,9 @@ class Pipeline:
             **((holding or verdicts)[0].result_fields if verdicts else {}),
         )
         # Drawn in the encoder's cosines, with all that was added to them.
-        added = (joined(proposal.curve, votes) - ranker.smoothed(match.curve)) / LOG_ODDS_PER_COSINE
-        self._curves[_curve_key(video, result)] = outline(ranker.smoothed(match.similarity) + added)
+        offset = ranker.smoothed(match.similarity - match.curve / LOG_ODDS_PER_COSINE)
+        drawn = joined(proposal.curve, votes) / LOG_ODDS_PER_COSINE + offset
+        self._curves[_curve_key(video, result)] = outline(drawn)
         return result
 
     async def illustrate(

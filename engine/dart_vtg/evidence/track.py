@@ -24,6 +24,7 @@ _CHANGE_SECONDS = 4 / 3
 class Track:
     def __init__(self, entry: CacheEntry, source: Source, where: torch.device) -> None:
         self.entry = entry
+        self._baseline: tuple[float, Curve] | None = None
         features = torch.from_numpy(entry.features)  # (samples, D)
         self.features = features.to(where) if features.nbytes <= _DEVICE_BYTES else features
         limits = source.from_seconds, source.to_seconds
@@ -43,6 +44,13 @@ class Track:
             spread = np.interp(self.entry.positions, np.arange(len(gains)), gains)
             cosines += region_weight * REGION_UNIT * spread
         return cosines
+
+    def baseline(self, nonsense: NDArray[np.float32], region_weight: float) -> Curve:
+        """The similarity of the encoder's one nonsense text, which every query is compared with."""
+        if not self._baseline or self._baseline[0] != region_weight:
+            curve = self.similarity(torch.from_numpy(nonsense), region_weight)
+            self._baseline = region_weight, curve
+        return self._baseline[1]
 
     @cached_property
     def scene(self) -> NDArray[np.float32]:

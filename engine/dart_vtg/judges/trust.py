@@ -5,7 +5,7 @@ from typing import Any
 from dart_vtg.hooks import Hooks
 from dart_vtg.settings import Settings
 
-# What a sure answer adds to a frame's cosine: see "Trust" in docs/language-model.md.
+# What a sure answer adds to a frame's cosine: see "When it runs" in docs/language-model.md.
 TRUSTED_WEIGHT = 0.03
 TIE_BREAKING_WEIGHT = 0.001
 # Models of about 4B parameters and more are this wide.

@@ -60,12 +60,8 @@ class FrameEvidence:
             self.text_feature(text, settings), self.calibration.get()
         )
         refines = settings.chosen_method.refines_curve
-        cosines, nonsense = await asyncio.gather(
-            *(
-                self._products.submit((track, own, settings.region_weight * refines))
-                for own in (feature, torch.from_numpy(calibration.nonsense))
-            )
-        )
+        product = track, feature, calibration, settings.region_weight * refines
+        cosines, nonsense = await self._products.submit(product)
         warning = f"the encoder read only the query's first {self._encoder.max_query_tokens} tokens"
         warnings = [warning] * was_cut
         if settings.found_threshold is not None:
@@ -99,5 +95,11 @@ class FrameEvidence:
         return list(map(QueryFeature, means, (found[own[0]].was_cut for own in wordings)))
 
 
-def _similarities(batch: list[tuple[Track, torch.Tensor, float]]) -> list[Curve]:
-    return [track.similarity(text, region_weight) for track, text, region_weight in batch]
+def _similarities(
+    batch: list[tuple[Track, torch.Tensor, Calibration, float]],
+) -> list[tuple[Curve, Curve]]:
+    """For each text, its cosines and those of nonsense."""
+    return [
+        (track.similarity(text, weight), track.baseline(calibration.nonsense, weight))
+        for track, text, calibration, weight in batch
+    ]
