@@ -1,5 +1,6 @@
 """Give it a video and a sentence, and it says when that happens."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from dart_vtg.query import VideoFile
     from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
     from dart_vtg.settings import Settings
+
+# ONNX Runtime reports to its makers unless this is set before it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "AsyncGrounder",
