@@ -1,7 +1,7 @@
 """The record of a query's answer, the same in every interface."""
 
 from enum import StrEnum
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -29,6 +29,10 @@ class Moment(BaseModel):
     start_seconds: float
     end_seconds: float
     score: float = Field(description="An estimate of the chance that the event happens here.")
+    evidence: Literal["picture", "speech", "both"] = Field(
+        default="picture", description="What found it."
+    )
+    text: str | None = Field(default=None, description="The words that were said.")
 
     @property
     def is_unsure(self) -> bool:

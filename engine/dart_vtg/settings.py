@@ -29,6 +29,7 @@ from dart_vtg.errors import SettingsError
 from dart_vtg.methods import METHODS, Method, MethodName
 from dart_vtg.video.times import parse_seconds
 
+EvidenceName: TypeAlias = Literal["auto", "picture", "speech", "both"]
 _Entry: TypeAlias = tuple[str, str, Any]  # name, where it was given, value
 _Time: TypeAlias = Annotated[
     float, BeforeValidator(lambda value: parse_seconds(value) if isinstance(value, str) else value)
@@ -61,6 +62,8 @@ class Settings(BaseModel):
         DEFAULT_MIN_SCORE, "Moments", "The least score that counts as found.", ge=0, le=1)
     from_seconds: _Time = _option(0, "Moments", "Look only from here: seconds or H:MM:SS.", ge=0)
     to_seconds: _Time | None = _option(None, "Moments", "Look only up to here.", gt=0)
+    evidence: EvidenceName = _option(
+        "auto", "Moments", "Where to look; auto listens if the query is about what is said.")
 
     preset: Literal["llava", "small", "paper", "timelens"] | None = _option(
         None, "Models", "Default: llava with vLLM and a 24 GB GPU, otherwise small.")

@@ -14,7 +14,7 @@ from dart_vtg.settings import Settings, flag, group_of
 _METAVARS = {int: "N", float: "X", Path: "PATH"}
 # `--help` shows these, and `--help-all` the rest too.
 _EVERYDAY = {
-    *("top_k", "every", "min_score", "from_seconds", "to_seconds"),
+    *("top_k", "every", "min_score", "from_seconds", "to_seconds", "evidence"),
     *("preset", "method", "model", "encoder", "route", "model_weight"),
     *("backend", "base_url", "device", "cache_dir"),
 }

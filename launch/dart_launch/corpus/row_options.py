@@ -10,11 +10,12 @@ from dart_launch.tables.records import plain
 from dart_vtg.errors import SettingsError
 from dart_vtg.settings import Settings
 
-_READERS: dict[str, Callable[[object, str], float | bool]] = {
+_READERS: dict[str, Callable[[object, str], float | bool | str]] = {
     "from_seconds": seconds,
     "to_seconds": seconds,
     "every": lambda value, _: is_yes(value),
     "min_score": number,
+    "evidence": lambda value, _: text_of(value).lower(),
 }
 
 

@@ -20,7 +20,7 @@ from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observ
 from dart_vtg.errors import SettingsError
 from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
-from dart_vtg.settings import flag
+from dart_vtg.settings import EvidenceName, flag
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +34,14 @@ class GroundingParameters(BaseModel):
     method: MethodName | None = None
     every: bool | None = Field(default=None, strict=True)
     min_score: float | None = Field(default=None, ge=0, le=1, strict=True)
+    evidence: EvidenceName | None = None
     from_seconds: StrictFloat | str | None = Field(default=None, examples=[90, "1:30"])
     to_seconds: StrictFloat | str | None = None
     stream: bool | None = Field(default=None, strict=True)
 
     def options(self, settings: Settings) -> dict[str, Any]:
         """As the engine names them."""
-        options = self.model_dump(include={"method", "every", "min_score", *_RANGE})
+        options = self.model_dump(include={"method", "every", "min_score", "evidence", *_RANGE})
         if self.max_moments and self.every is None:  # whatever the server's own default
             options["every"] = False
         try:
