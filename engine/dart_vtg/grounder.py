@@ -36,6 +36,7 @@ from dart_vtg.video.pool import DecoderPool
 if TYPE_CHECKING:
     from dart_vtg.judges.language_model import LanguageModelJudge
     from dart_vtg.library.folder import IndexedFolder
+    from dart_vtg.library.index import Facts, Indexed
     from dart_vtg.models.loading import Loader
     from dart_vtg.pipeline import Pipeline
 
@@ -195,22 +196,27 @@ class AsyncGrounder:
 
         await self._until_closed(embed())
 
-    async def index(self, *folders: Folder) -> int:
+    async def index(self, *folders: Folder | Listing) -> int:
         """Embeds and indexes the new and changed videos under `folders`, ready for `search`.
 
         Returns how many videos their indexes hold. The observer hears of each skipped file.
         """
 
-        async def update(folder: Folder) -> int:
+        async def update(folder: Folder | Listing) -> int:
             listing, indexed = await self._open(folder)
             return await indexed.update(listing, self.settings)
 
         return sum([await self._until_closed(update(folder)) for folder in folders])
 
+    async def indexed(self, listing: Listing) -> "dict[str, Indexed]":
+        """Those of the listed files for which the index is up to date."""
+        _, folder = await self._until_closed(self._open(listing))
+        return await folder.up_to_date(listing)
+
     async def search(
         self,
         /,
-        folder: Folder,
+        folder: Folder | Listing,
         query: str,
         *,
         top_k: int | None = None,
@@ -220,7 +226,8 @@ class AsyncGrounder:
         """A result for each of the best videos under `folder`, best first.
 
         Args:
-            folder: Searched with its subfolders, after indexing what is new in it.
+            folder: Searched with its subfolders, after indexing what is new in it. Of a `Listing`,
+                only what is already indexed is searched.
             query: A sentence that describes the event.
             top_k: The most moments to return in all; 10 by default.
             method, options: As for `ground`.
@@ -232,7 +239,8 @@ class AsyncGrounder:
 
         async def search() -> list[Grounding]:
             listing, indexed = await self._open(folder)
-            await indexed.update(listing, settings)
+            if listing is not folder:
+                await indexed.update(listing, settings)
             return await indexed.search(listing, query, settings.with_many_moments())
 
         return await self._until_closed(search())
@@ -303,8 +311,10 @@ class AsyncGrounder:
         pipeline = await self._pipeline.get()
         return await pipeline.ground(video, await pipeline.evidence.index(video), query)
 
-    async def _open(self, folder: Folder) -> "tuple[Listing, IndexedFolder]":
-        listing = await asyncio.to_thread(Listing.of, folder)
+    async def _open(self, folder: Folder | Listing) -> "tuple[Listing, IndexedFolder]":
+        listing = (
+            folder if isinstance(folder, Listing) else await asyncio.to_thread(Listing.of, folder)
+        )
         pipeline, (loader, _) = await self._pipeline.get(), await self._chosen.get()
 
         from dart_vtg.library.folder import IndexedFolder
@@ -320,7 +330,7 @@ class AsyncGrounder:
         video, (start, end) = await self._identify(query.video), query.settings.time_range
         return video._replace(source=replace(video.source, from_seconds=start, to_seconds=end))
 
-    async def _identify(self, video: VideoFile) -> Video:
+    async def _identify(self, video: VideoFile, facts: "Facts | None" = None) -> Video:
         if not video.path:
             raise VideoError(f"the video must be a path, not {video.name}")
         settings = self.settings
@@ -333,6 +343,8 @@ class AsyncGrounder:
             settings.max_frame_side,
             settings.frame_change,
         )
+        if facts:
+            return Video(source, **facts | {"picture_size": tuple(facts["picture_size"])})
         return await self._decoders.identify(source)
 
     async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:

@@ -1,42 +1,53 @@
 """A folder of videos with its index: updating it, and searching what it holds."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import suppress
 
 from filelock import AsyncFileLock
 
-from dart_vtg.errors import ROW_ERRORS
+from dart_vtg.errors import ROW_ERRORS, SearchIndexError, VideoChangedError
 from dart_vtg.hooks import Observer
-from dart_vtg.library.index import Index
+from dart_vtg.library.index import Index, Indexed
 from dart_vtg.library.listing import Listing
 from dart_vtg.library.merging import best_across
 from dart_vtg.library.updating import Identify, update_index, video_file
+from dart_vtg.library.vectors import Vectors
 from dart_vtg.moments.intent import intent_of
 from dart_vtg.pipeline import Pipeline
 from dart_vtg.query import Query
 from dart_vtg.results import Grounding
 from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.settings import Settings
+from dart_vtg.video.catalogue import Stamp
+from dart_vtg.video.messages import Video
 
 # Grounding may rank videos otherwise than the index, so even one moment takes a few.
 _LEAST_SHORTLIST = 5
 
 
 class IndexedFolder:
+    """Updates take turns. Searches wait for none: they read what has been committed."""
+
     def __init__(
         self, index: Index, pipeline: Pipeline, identify: Identify, observer: Observer
     ) -> None:
         self.index, self._pipeline = index, pipeline
         self._identify, self._observer = identify, observer
-        self._turn = asyncio.Lock()
+        self._committed = Index(index.home)
+        self._writing, self._reading = asyncio.Lock(), asyncio.Lock()
 
     async def update(self, listing: Listing, settings: Settings) -> int:
         """Gives the number of videos that can now be searched."""
         index, evidence = self.index, self._pipeline.evidence
-        async with self._locked():
+        async with self._writing, AsyncFileLock(index.lock_path):
+            await in_thread_to_the_end(index.load)  # another process may have changed it
             await update_index(index, listing, evidence, self._identify, settings, self._observer)
             return sum(bool(f.key) and path in listing.versions for path, f in index.files.items())
+
+    async def up_to_date(self, listing: Listing) -> dict[str, Indexed]:
+        """The listed files that have been dealt with as they now are."""
+        async with self._reading:
+            return await in_thread_to_the_end(self._up_to_date, listing)
 
     async def search(self, listing: Listing, text: str, settings: Settings) -> list[Grounding]:
         evidence, count = self._pipeline.evidence, max(settings.top_k, _LEAST_SHORTLIST)
@@ -49,7 +60,7 @@ class IndexedFolder:
         async def ground(path: str) -> None:
             file = video_file(listing, path)
             try:
-                video = await self._identify(file)
+                video = await self._recall(listing, path)
                 track = await evidence.index(video, [self.index.features])
                 query = Query("", file, text, settings)
                 results[path] = await self._pipeline.ground(video, track, query)
@@ -57,10 +68,8 @@ class IndexedFolder:
                 self._observer.skipped(file.name, error)
 
         while True:
-            async with self._locked():
-                nearest = await in_thread_to_the_end(
-                    self.index.shortlist, feature, count, listing.versions
-                )
+            async with self._reading:
+                nearest = await in_thread_to_the_end(self._shortlist, listing, feature, count)
             seen = set(paths)
             paths += (new := [path for path in nearest if path not in seen])
             await for_each(new, settings.videos_in_flight, ground)
@@ -71,8 +80,21 @@ class IndexedFolder:
         ranked = [results[path] for path in paths if path in results]
         return best_across(ranked, None if settings.every else settings.top_k)
 
-    @asynccontextmanager
-    async def _locked(self) -> AsyncIterator[None]:
-        async with self._turn, AsyncFileLock(self.index.lock_path):
-            await in_thread_to_the_end(self.index.load)  # another process may have changed it
-            yield
+    async def _recall(self, listing: Listing, path: str) -> Video:
+        """From the index, so that a search neither reads a file whole nor embeds a changed one."""
+        file, indexed = video_file(listing, path), self._committed.files.get(path)
+        if not indexed or not indexed.key or not indexed.version:
+            return await self._identify(file)
+        if not (stamp := Stamp.of(file.path)) or stamp.version != indexed.version:
+            raise VideoChangedError.of(file.name)
+        return await self._identify(file, self._committed.facts.get(indexed.key))
+
+    def _up_to_date(self, listing: Listing) -> dict[str, Indexed]:
+        self._committed.follow()
+        files, versions = self._committed.files, listing.versions
+        return {p: f for p, f in files.items() if p in versions and f.version == versions[p]}
+
+    def _shortlist(self, listing: Listing, feature: Vectors, count: int) -> list[str]:
+        with suppress(SearchIndexError):  # a writer may just have compacted what was being read
+            return self._committed.shortlist(feature, count, self._up_to_date(listing))
+        return self._committed.shortlist(feature, count, self._up_to_date(listing))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from dart_vtg.errors import SearchIndexError, first_line
 from dart_vtg.evidence.cache import EmbeddingCache
@@ -15,12 +15,15 @@ from dart_vtg.library.vectors import VectorIndex, Vectors
 from dart_vtg.models.presets import Setup
 from dart_vtg.runtime.atomic import remove_abandoned, replacing
 from dart_vtg.settings import Settings
+from dart_vtg.video.catalogue import Stamp
 
 FORMAT_VERSION = 1
 # Raise it when the decoders learn to read more, so that files which failed are tried again.
 _READER_VERSION = 2
 # Ray's engines write features without the lock.
 _ABANDONED_AFTER_SECONDS = 3600
+
+Facts: TypeAlias = dict[str, Any]  # the fields of a `Video`, but for its source
 
 
 class Indexed(NamedTuple):
@@ -39,7 +42,7 @@ def index_home(listing: Listing, settings: Settings, setup: Setup) -> Path:
 class Index:
     """A file is listed only once its vectors are in, so an interruption does no harm.
 
-    Hold `lock_path` from `load` on, for as long as the index is read or changed.
+    To change it, hold `lock_path` from `load` on. To only read it, `follow` needs no lock.
     """
 
     def __init__(self, home: Path) -> None:
@@ -48,20 +51,25 @@ class Index:
         self.features = EmbeddingCache(home, sys.maxsize)
         self.files: dict[str, Indexed] = {}
         self.mounts: set[str] = set()  # the subfolders where drives were mounted
+        # By key. Learning them again would mean reading each shortlisted file whole.
+        self.facts: dict[str, Facts] = {}
+        self._path = home / "files.json"
+        self._stamp: Stamp | None = None
         with self.explained():
             home.mkdir(parents=True, exist_ok=True)
             self._vectors = VectorIndex(home / "vectors")
 
     def load(self) -> None:
         with self.explained():
-            path = self.home / "files.json"
             if not self._vectors.refresh():
-                path.unlink(missing_ok=True)  # or it would vouch for a table that is half rebuilt
-            stored = json.loads(path.read_text()) if path.exists() else {"files": {}}
-            files = {name: Indexed(*fields) for name, fields in stored["files"].items()}
-            knows_faults = stored.get("reader") == _READER_VERSION
-            self.files = {name: file for name, file in files.items() if file.key or knows_faults}
-            self.mounts = set(stored.get("mounts", []))
+                self._path.unlink(missing_ok=True)  # or it would vouch for a half-rebuilt table
+            self._read()
+
+    def follow(self) -> None:
+        """Takes in what writers have committed. Files first: their vectors were in before them."""
+        with self.explained():
+            self._read()
+            self._vectors.refresh()
 
     def backlog(self, listing: Listing) -> list[str]:
         return [
@@ -71,11 +79,21 @@ class Index:
         ]
 
     def update(
-        self, listing: Listing, files: Mapping[str, Indexed], vectors: Mapping[str, Vectors]
+        self,
+        listing: Listing,
+        files: Mapping[str, Indexed],
+        vectors: Mapping[str, Vectors],
+        facts: Mapping[str, Facts],
     ) -> None:
         with self.explained():
             self._vectors.add(vectors)
+            self.facts |= facts
             self._save(listing, {**self.files, **files})
+
+    def tidy(self) -> None:
+        """Keeps searches quick in the middle of a long update."""
+        with self.explained():
+            self._vectors.tidy()
 
     def prune(self, listing: Listing, failed: set[str]) -> None:
         """Forgets files that have gone or failed, and all that only they needed."""
@@ -116,10 +134,21 @@ class Index:
                 "or delete its files.json and vectors, which are rebuilt without embedding"
             ) from error
 
+    def _read(self) -> None:
+        if (stamp := Stamp.of(str(self._path))) and stamp == self._stamp:
+            return
+        stored = json.loads(self._path.read_text()) if stamp else {"files": {}}
+        files = {name: Indexed(*fields) for name, fields in stored["files"].items()}
+        is_current = stored.get("reader") == _READER_VERSION
+        self.files = {name: file for name, file in files.items() if file.key or is_current}
+        self.facts = stored.get("facts", {}) if is_current else {}
+        self.mounts, self._stamp = set(stored.get("mounts", [])), stamp
+
     def _save(self, listing: Listing, files: dict[str, Indexed]) -> None:
         mounts = listing.mounts | set(filter(listing.is_out_of_reach, self.mounts))
         if (files, mounts) != (self.files, self.mounts):
             content = {"folder": str(listing.root), "reader": _READER_VERSION, "files": files}
-            with replacing(self.home / "files.json") as staged:
-                staged.write_text(json.dumps(content | {"mounts": sorted(mounts)}))
+            facts = {f.key: self.facts[f.key] for f in files.values() if f.key in self.facts}
+            with replacing(self._path) as staged:
+                staged.write_text(json.dumps(content | {"mounts": sorted(mounts), "facts": facts}))
             self.files, self.mounts = files, mounts

@@ -35,6 +35,7 @@ class Listing:
     left_out: list[str] = field(default_factory=list)  # hidden, or plainly no video
     out_of_reach: dict[str, str] = field(default_factory=dict)  # files and folders, and why
     mounts: set[str] = field(default_factory=set)
+    bounds: Collection[Path] = ()  # if there are any, links are followed only into these folders
 
     @classmethod
     def of(cls, folder: str | os.PathLike[str]) -> "Listing":
@@ -46,12 +47,12 @@ class Listing:
         return listing
 
     @classmethod
-    def walk(cls, folder: str | os.PathLike[str]) -> "Listing":
+    def walk(cls, folder: str | os.PathLike[str], bounds: Collection[Path] = ()) -> "Listing":
         name = os.fspath(folder)
         root = Path(locate(name))
         if not name or not os.path.isdir(root):  # noqa: PTH112 (Path's raises on some names)
             raise FolderError(f"{name} is not a folder; give a folder of videos")
-        listing = cls(name, root.resolve())
+        listing = cls(name, root.resolve(), bounds=bounds)
         # Links come last, so that a folder goes by its own name. They may lead in a circle.
         waiting, links, seen = [listing.root], list[Path](), set[str]()
         while waiting or links:
@@ -74,6 +75,9 @@ class Listing:
             return False
         return any(str(one) in self.out_of_reach for one in (path, *PurePath(path).parents))
 
+    def is_within_bounds(self, path: Path) -> bool:
+        return not self.bounds or any(map(Path(os.path.realpath(path)).is_relative_to, self.bounds))
+
     def _list(self, folder: Path) -> list[Path]:
         """Takes in the folder's files, and gives its subfolders."""
         relative = folder.relative_to(self.root)
@@ -95,6 +99,9 @@ class Listing:
             self.left_out.append(relative)
             return False
         try:
+            if self.bounds and path.is_symlink() and not self.is_within_bounds(path):
+                self._cannot_reach(relative, "links to somewhere outside the library")
+                return False
             if stat.S_ISDIR((status := path.stat()).st_mode):
                 return True
             if has_video_suffix(relative) or (stat.S_ISREG(status.st_mode) and _may_be_video(path)):

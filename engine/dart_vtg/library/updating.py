@@ -2,25 +2,37 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Protocol
 
-from dart_vtg.errors import ROW_ERRORS, BadContentError, GroundingError, VideoError
+from dart_vtg.errors import (
+    ROW_ERRORS,
+    BadContentError,
+    GroundingError,
+    VideoChangedError,
+    VideoError,
+)
 from dart_vtg.evidence.interface import Evidence
 from dart_vtg.hooks import Observer
-from dart_vtg.library.index import Index, Indexed
+from dart_vtg.library.index import Facts, Index, Indexed
 from dart_vtg.library.listing import Listing, describe_left_out
 from dart_vtg.library.vectors import Vectors, stretch_vectors
 from dart_vtg.query import VideoFile
+from dart_vtg.runtime.background import is_background
 from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Video
 from dart_vtg.video.names import has_video_suffix
 
-Identify: TypeAlias = Callable[[VideoFile], Awaitable[Video]]
-
 _COMMIT_SECONDS, _COMMIT_ROWS = 30, 50_000
+# In the background, searches are waiting for each commit. These may take this share of the time.
+_COMMIT_SHARE = 1 / 20
+
+
+class Identify(Protocol):
+    def __call__(self, video: VideoFile, facts: Facts | None = None, /) -> Awaitable[Video]:
+        """With `facts`, the file is not read."""
 
 
 def video_file(listing: Listing, path: str) -> VideoFile:
@@ -53,19 +65,41 @@ async def update_index(
             pass_over(path, BadContentError(video_file(listing, path).name + fault))
     files: dict[str, Indexed] = {}
     vectors: dict[str, Vectors] = {}
+    facts: dict[str, Facts] = {}
     failed: set[str] = set()
-    committing, committed, done = asyncio.Lock(), time.monotonic(), 0
+    committing, done = asyncio.Lock(), 0
 
     async def commit() -> None:
-        nonlocal files, vectors, committed
-        batch, files, vectors, committed = (files, vectors), {}, {}, time.monotonic()
+        nonlocal files, vectors, facts
+        batch, files, vectors, facts = (files, vectors, facts), {}, {}, {}
         async with committing:
             await in_thread_to_the_end(index.update, listing, *batch)
+            if is_background():
+                await in_thread_to_the_end(index.tidy)
+
+    async def take_in_all() -> None:
+        """Commits by the clock, so that a short video does not wait for a long one."""
+        work = asyncio.create_task(for_each(backlog, settings.videos_in_flight, take_in))
+        try:
+            spent = 0.0
+            while not work.done():
+                pause = max(spent / _COMMIT_SHARE, 1) if is_background() else _COMMIT_SECONDS
+                await asyncio.wait([work], timeout=pause)
+                if files:
+                    start = time.monotonic()
+                    await commit()
+                    spent = time.monotonic() - start
+            await work
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
 
     async def take_in(path: str) -> None:
         nonlocal done
         file = video_file(listing, path)
         try:
+            if not listing.is_within_bounds(Path(file.path)):  # it was made a link meanwhile
+                raise VideoChangedError.of(file.name)
             video = await identify(file)
             if (key := evidence.key(video)) not in keys:
                 entry = (await evidence.index(video, [index.features])).entry
@@ -74,6 +108,7 @@ async def update_index(
                 vectors[key] = stretch_vectors(entry.features, settings.sample_fps)
                 keys.add(key)
             files[path] = Indexed(listing.versions[path], key)
+            facts[key] = dict(zip(Video._fields[1:], video[1:], strict=True))
         except ROW_ERRORS as error:
             if isinstance(error, BadContentError):
                 fault = str(error).removeprefix(file.name)
@@ -83,11 +118,10 @@ async def update_index(
             pass_over(path, error)
         done += 1
         observer.indexing(done, len(backlog))
-        is_due = time.monotonic() - committed > _COMMIT_SECONDS
-        if is_due or sum(map(len, vectors.values())) > _COMMIT_ROWS:
+        if sum(map(len, vectors.values())) > _COMMIT_ROWS:
             await commit()
 
-    await for_each(backlog, settings.videos_in_flight, take_in)
+    await take_in_all()
     await commit()
     await in_thread_to_the_end(index.prune, listing, failed)
     if left_out:

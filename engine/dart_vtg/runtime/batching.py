@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from dart_vtg.runtime.background import RightOfWay
 from dart_vtg.runtime.stage_clock import Stage, StageClock
 
 Item = TypeVar("Item")
@@ -20,6 +21,7 @@ class Compute:
     def __init__(self) -> None:
         self.clock = StageClock()
         self.turn = asyncio.Lock()
+        self.right_of_way = RightOfWay()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="dart-vtg-compute")
 
     async def run(self, function: Callable[..., Result], *arguments: object) -> Result:
@@ -43,13 +45,15 @@ class Batcher(Generic[Item, Result]):
             _QUEUED_BATCHES * max_items
         )
         self._runner: asyncio.Task[None] | None = None
+        self._background_places = asyncio.Semaphore(max_items)
 
     async def submit(self, item: Item) -> Result:
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        await self._queue.put((item, future))
-        if self._runner is None or self._runner.done():
-            self._runner = asyncio.create_task(self._drain())
-        return await future
+        async with self._compute.right_of_way.taken(self._background_places):
+            future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+            await self._queue.put((item, future))
+            if self._runner is None or self._runner.done():
+                self._runner = asyncio.create_task(self._drain())
+            return await future
 
     async def _drain(self) -> None:
         while not self._queue.empty():

@@ -113,7 +113,7 @@ def _samples(
     if source.from_seconds >= (seconds := reader.end().duration_seconds):
         raise LimitError(
             f"{source.name} lasts {seconds:,.1f} s, so it has nothing from "
-            f"{source.from_seconds:,g} s on; lower --from"
+            f"{source.from_seconds:,g} s on; start earlier"
         )
     if not has_sampled:
         yield nearest or (shown, [shown.start_seconds])  # shorter than half an interval
