@@ -4,6 +4,7 @@ import re
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import httpx
@@ -16,6 +17,7 @@ class Server(NamedTuple):
     url: str
     process: subprocess.Popen
     http: httpx.Client
+    data: Path
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.http.get("/metrics").text)
@@ -57,7 +59,7 @@ def serving(folder, env=None, **options):
             headers = {"Authorization": f"Bearer {options.get('api_key')}"}
             with httpx.Client(base_url=url, headers=headers, timeout=120) as http:
                 wait_until(lambda: http.get("/health").is_success)
-                yield Server(url, process, http)
+                yield Server(url, process, http, folder / "data")
         finally:
             process.terminate()
     assert "a request failed" not in log.read_text(), log.read_text()[-3000:]

@@ -73,9 +73,11 @@ class Service(Observer):
         # Seconds embedded and seconds in all, by the video's name.
         self.progress: TTLCache[str, tuple[float, float | None]] = TTLCache(1024, 30)
         self.past_videos = PastVideos(options.max_json_bytes)
+        self._chores: list[asyncio.Task[None]] = []
 
     async def run(self) -> None:
         """Loads the models, then watches them for as long as the server runs."""
+        self._chores.append(asyncio.create_task(self.uploads.expire_forever()))
         await self._grounder.start()
         # Or each full collection walks all of torch's objects, and stalls every request for 0.25 s.
         gc.collect()
@@ -91,6 +93,9 @@ class Service(Observer):
             await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)
 
     async def aclose(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
         self.uploads.close()
         await self._media.aclose()
         await self._grounder.aclose()

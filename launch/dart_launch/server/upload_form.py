@@ -61,7 +61,6 @@ def _on_disk(file: File) -> Path:
     if file.in_memory:
         file.flush_to_disk()
     file.file_object.flush()
-    os.fsync(file.file_object.fileno())
     return Path(os.fsdecode(file.actual_file_name or b""))
 
 

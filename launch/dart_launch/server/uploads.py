@@ -1,6 +1,7 @@
 """Uploaded files, a folder each, which outlive the server and stay within a quota."""
 
 import asyncio
+import logging
 import re
 import secrets
 import shutil
@@ -12,14 +13,24 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.guard import too_large
 from dart_launch.server.options import ServerOptions
+from dart_vtg.runtime import atomic
+from dart_vtg.runtime.concurrency import in_thread_to_the_end
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_EXPIRY_INTERVAL_SECONDS = 1
 _ID = re.compile(r"file-[0-9a-f]{32}")
+
+
+class ExpiresAfter(BaseModel):
+    anchor: Literal["created_at"] = "created_at"
+    seconds: int = Field(ge=1, le=10**9)
 
 
 class FileObject(BaseModel):
@@ -30,6 +41,11 @@ class FileObject(BaseModel):
     filename: str
     purpose: str
     status: Literal["processed"] = "processed"
+    expires_at: int | None = None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= time.time()
 
 
 class Incoming(NamedTuple):
@@ -49,7 +65,9 @@ class Uploads:
         self._scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=self._folder))
         self._scratch_lock = FileLock(self._scratch / "lock")
         self._scratch_lock.acquire()
-        self._used_bytes = sum(file.bytes for file in self.all())
+        files = self._stored()
+        self._used_bytes = sum(file.bytes for file in files)
+        self._expiring = {file.id: file for file in files if file.expires_at}
 
     @contextmanager
     def incoming(self, slack_bytes: int = 0) -> Iterator[Incoming]:
@@ -78,47 +96,93 @@ class Uploads:
             message = f"files fill the quota of {quota:,} bytes (--upload-quota); delete some"
             raise ApiError(413, "quota_exceeded", message)
 
-    def add(self, content: Path, filename: str, purpose: str) -> FileObject:
+    async def add(
+        self,
+        content: Path,
+        filename: str,
+        purpose: str,
+        expires_after: ExpiresAfter | None = None,
+        id: str | None = None,
+    ) -> FileObject:
         """Moves `content`, which lies in an incoming folder, into the store."""
-        now, size = time.time_ns(), content.stat().st_size
-        self.check_size(size)
-        id = f"file-{now:016x}{secrets.token_hex(8)}"  # ids sort by age
+        now = int(time.time())
         file = FileObject(
-            id=id, bytes=size, created_at=now // 10**9, filename=filename, purpose=purpose
+            id=id or new_id("file-"),
+            bytes=content.stat().st_size,
+            created_at=now,
+            filename=filename,
+            purpose=purpose,
+            expires_at=now + expires_after.seconds if expires_after else None,
         )
-        staged = content.parent / id
-        staged.mkdir()
-        content.rename(staged / "content")
-        (staged / "file.json").write_text(file.model_dump_json(), "utf-8")
-        staged.rename(self._folder / id)
-        self._used_bytes += size
+
+        def store() -> None:
+            with atomic.replacing(self._folder / file.id, self._scratch, sync=False) as folder:
+                folder.mkdir()
+                with atomic.replacing(folder / "content") as staged:
+                    content.rename(staged)
+                with atomic.replacing(folder / "file.json") as staged:
+                    staged.write_text(file.model_dump_json(), "utf-8")
+
+        await in_thread_to_the_end(store)
+        self._used_bytes += file.bytes
+        if file.expires_at:
+            self._expiring[file.id] = file
         return file
 
-    def get(self, id: str) -> FileObject:
-        if _ID.fullmatch(id):
-            with suppress(FileNotFoundError, ValueError):
-                return FileObject.model_validate_json(
-                    (self._folder / id / "file.json").read_bytes()
-                )
-        raise ApiError(404, "file_not_found", f"no file has the id {id[:80]}", "file_id")
+    def find(self, id: str) -> FileObject | None:
+        file = self._read(id)
+        return None if not file or file.has_expired else file
+
+    def get(self, id: str, param: str = "file_id") -> FileObject:
+        if not (file := self.find(id)):
+            raise ApiError(404, "file_not_found", f"no file has the id {id[:80]}", param)
+        return file
 
     def content(self, file: FileObject) -> Path:
         return self._folder / file.id / "content"
 
     def all(self) -> list[FileObject]:
         """Oldest first."""
-        files = []
-        for folder in sorted(self._folder.glob("file-*")):
-            with suppress(ApiError):
-                files.append(self.get(folder.name))
-        return files
+        return [file for file in self._stored() if not file.has_expired]
 
     async def delete(self, id: str) -> None:
-        file = self.get(id)
-        trash = (self._folder / id).rename(self._scratch / id)  # works on a full disk too
-        self._used_bytes -= file.bytes
-        await asyncio.to_thread(shutil.rmtree, trash)
+        await self._remove(self.get(id))
+
+    async def expire_forever(self) -> None:
+        """Frees the room of expired files. They are out of reach even before that."""
+        while True:
+            for file in [file for file in self._expiring.values() if file.has_expired]:
+                try:
+                    await self._remove(file)
+                except OSError as error:
+                    logger.error("%s has expired, but cannot be removed: %s", file.id, error)
+            await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)
 
     def close(self) -> None:
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch_lock.release()
+
+    def _read(self, id: str) -> FileObject | None:
+        if _ID.fullmatch(id):
+            with suppress(FileNotFoundError, ValueError):
+                return FileObject.model_validate_json(
+                    (self._folder / id / "file.json").read_bytes()
+                )
+        return None
+
+    def _stored(self) -> list[FileObject]:
+        names = sorted(folder.name for folder in self._folder.glob("file-*"))
+        return list(filter(None, map(self._read, names)))
+
+    async def _remove(self, file: FileObject) -> None:
+        self._expiring.pop(file.id, None)
+        trash = self._scratch / file.id
+        with suppress(FileNotFoundError):  # another server on this folder came first
+            (self._folder / file.id).rename(trash)  # works on a full disk too
+        self._used_bytes -= file.bytes
+        await asyncio.to_thread(shutil.rmtree, trash, ignore_errors=True)
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by age."""
+    return f"{prefix}{time.time_ns():016x}{secrets.token_hex(8)}"

@@ -13,7 +13,7 @@ from openai.types.chat import ChatCompletion
 from pydantic import BaseModel
 
 from dart_vtg import Grounder, Grounding
-from tests.support.serving import serving
+from tests.support.serving import serving, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -191,6 +191,19 @@ def test_files_are_listed_in_pages_retrieved_and_deleted(client):
     ]
     with pytest.raises(openai.NotFoundError):
         client.files.retrieve(made[0].id)
+
+
+def test_a_file_expires_and_frees_its_room(client, server):
+    def upload(seconds):
+        expiry = {"anchor": "created_at", "seconds": seconds}
+        return client.files.create(file=("a.mp4", b"x"), purpose="vision", expires_after=expiry)
+
+    kept, brief = upload(3600), upload(1)
+    assert kept.expires_at == kept.created_at + 3600
+    wait_until(lambda: not (server.data / "uploads-v1" / brief.id).exists(), seconds=10)
+    assert [file.id for file in client.files.list(purpose="vision")] == [kept.id]
+    with pytest.raises(openai.BadRequestError, match=r"expires_after\.seconds"):
+        upload(0)
 
 
 def test_groundings_answers_the_good_queries_beside_a_bad_one(server, file_id):

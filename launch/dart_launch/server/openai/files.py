@@ -5,20 +5,25 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import FileResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.guard import MULTIPART_OVERHEAD_BYTES
 from dart_launch.server.service import TheService
 from dart_launch.server.upload_form import receive_form
-from dart_launch.server.uploads import FileObject
+from dart_launch.server.uploads import ExpiresAfter, FileObject
 
 router = APIRouter(prefix="/v1/files")
 
 _FORM = {
     "type": "object",
     "required": ["file"],
-    "properties": {"file": {"type": "string", "format": "binary"}, "purpose": {"type": "string"}},
+    "properties": {
+        "file": {"type": "string", "format": "binary"},
+        "purpose": {"type": "string"},
+        "expires_after[anchor]": {"type": "string", "enum": ["created_at"]},
+        "expires_after[seconds]": {"type": "integer", "minimum": 1},
+    },
 }
 
 
@@ -47,10 +52,23 @@ async def upload_file(request: Request, service: TheService) -> FileObject:
     with service.uploads.incoming(MULTIPART_OVERHEAD_BYTES) as incoming:
         content, filename, fields = await receive_form(request, incoming)
         purpose = fields.pop("purpose", "user_data")
+        expires_after = _take_expiry(fields)
         if fields:
             name = min(fields).partition("[")[0][:80]
             raise ApiError(400, "unsupported_parameter", f"{name} cannot be honoured", name)
-        return service.uploads.add(content, filename, purpose[:80])
+        service.uploads.check_size(content.stat().st_size)
+        return await service.uploads.add(content, filename, purpose[:80], expires_after)
+
+
+def _take_expiry(fields: dict[str, str]) -> ExpiresAfter | None:
+    names = {f"expires_after[{name}]": name for name in ExpiresAfter.model_fields}
+    given = {names[field]: fields.pop(field) for field in names if field in fields}
+    try:
+        return ExpiresAfter.model_validate(given) if given else None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        param = f"expires_after.{fault['loc'][0]}"
+        raise ApiError(400, "invalid_value", f"{param}: {fault['msg']}", param) from None
 
 
 @router.get("")
