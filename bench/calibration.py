@@ -75,7 +75,7 @@ class Study:
             self.use(own)
             match = await self.evidence.score(track, intent.event, settings)
             peak = Ranker(settings, track, intent, match).smoothed(match.similarity).max()
-            rows.append([peak, own.commonness(match.feature.cpu().numpy(), track.scene), 1])
+            rows.append([peak, own.commonness(match.feature, track.scene), 1])
         return np.array(rows)
 
     def weights(self, terms, rows=slice(None)):

@@ -1,10 +1,10 @@
 """Engines whose models take no time, for measuring everything else."""
 
-import torch
+import numpy as np
 
 from dart_vtg import AsyncGrounder, Grounding, Keyframe, Moment
 from dart_vtg.models.device import Device
-from dart_vtg.models.encoder import QueryFeature
+from dart_vtg.models.encoder import QueryFeature, unit
 from dart_vtg.models.presets import Setup
 from dart_vtg.video.messages import FrameSize
 
@@ -27,10 +27,10 @@ RESULT = Grounding(
 
 
 class InstantEncoder:
-    device = Device(torch.device("cpu"), torch.float32)
+    device = Device(False, "float32")
     frame_size = FrameSize(224, 224, "stretch")
-    signature, max_query_tokens = "instant", 64
-    _features = torch.nn.functional.normalize(torch.randn(256, 768), dim=1)
+    signature, max_query_tokens = ("instant", "float32", frame_size), 64
+    _features = unit(np.random.default_rng(0).standard_normal((256, 768), np.float32))
 
     def embed_runs(self, runs):
         return self._features[: sum(map(len, runs)), None]

@@ -17,7 +17,7 @@ from dart_vtg.judges.backends.chat import Chat
 from dart_vtg.judges.backends.messages import Request
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from dart_vtg.judges.keyframes.analyser import Analyser, WindowQuery
-from dart_vtg.models.encoder import ImageEncoder
+from dart_vtg.models.image_encoder import ImageEncoder
 from dart_vtg.models.prompts import Prompts
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.video.messages import Frame

@@ -28,7 +28,7 @@ def measure(workload):
     peak = 2 * side**3 / min(timed(lambda: (matrix @ matrix.T)[0, 0].item())[0] for _ in range(10))
 
     pictures = _pictures(encoder.frame_size)
-    seconds = min(timed(lambda: encoder.embed_runs([pictures]).cpu())[0] for _ in range(3))
+    seconds = min(timed(lambda: encoder.embed_runs([pictures]))[0] for _ in range(3))
     work = _FRAMES * _frame_work(encoder._model.config.vision_config, encoder.frame_size)
     stages = {"encoder": (seconds, work)} | asyncio.run(_model_stages(backend))
     figures = {

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-import torch
-
 from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.evidence.track import Track
-from dart_vtg.models.encoder import QueryFeature
+from dart_vtg.models.encoder import Features, QueryFeature
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Video
 from dart_vtg.video.timeline import Curve
@@ -22,7 +20,7 @@ class Match(NamedTuple):
     curve: Curve  # log odds
     similarity: Curve  # the encoder's own cosines
     movement: Curve  # 0 where the picture is still, and 1 or more where something plainly moves
-    feature: torch.Tensor  # the text's, in the space of the track's features
+    feature: Features  # the text's, in the space of the track's features
     warnings: list[str]
 
 

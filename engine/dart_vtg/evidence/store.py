@@ -11,7 +11,6 @@ from dart_vtg.errors import VideoChangedError, VideoNotFoundError
 from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
 from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Observer
-from dart_vtg.models.device import Device
 from dart_vtg.runtime.shared_work import SharedWork
 from dart_vtg.video.messages import Decoders, Video
 
@@ -24,10 +23,9 @@ class TrackStore:
         self,
         scan: Callable[[Video, str], Awaitable[CacheEntry]],
         decoders: Decoders,
-        device: Device,
         observer: Observer,
     ) -> None:
-        self._scan, self._decoders, self._device, self._observer = scan, decoders, device, observer
+        self._scan, self._decoders, self._observer = scan, decoders, observer
         self._kept: LRUCache[str, Track] = LRUCache(
             _KEPT_BYTES, lambda track: min(track.entry.size_bytes, _KEPT_BYTES)
         )
@@ -53,7 +51,7 @@ class TrackStore:
                 entry = whole and whole.between(*limits)
             self._observer.found_features(source.name, "disk" if entry else "scan")
             entry = entry or await self._scan(video, key)
-            self._kept[key] = track = Track(entry, source, self._device.where)
+            self._kept[key] = track = Track(entry, source)
             return track
 
         for attempt in range(_SHARED_ATTEMPTS):

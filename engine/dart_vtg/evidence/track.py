@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
-import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from dart_vtg.evidence.cache import CacheEntry
@@ -14,19 +14,16 @@ from dart_vtg.video.timeline import Curve, Timeline
 # A region is stored as its difference from the whole frame, in bytes of this unit.
 REGION_UNIT = 1 / 500
 _FRAMES_PER_PRODUCT = 256
-# The features of a longer video stay on the host, and only its windows go to the GPU.
-_DEVICE_BYTES = 32 * 2**20
 # A smaller step is a cut too, if it is this many times the usual step among its neighbours.
 _CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
 _CHANGE_SECONDS = 4 / 3
 
 
 class Track:
-    def __init__(self, entry: CacheEntry, source: Source, where: torch.device) -> None:
+    def __init__(self, entry: CacheEntry, source: Source) -> None:
         self.entry = entry
         self._baseline: tuple[float, Curve] | None = None
-        features = torch.from_numpy(entry.features)  # (samples, D)
-        self.features = features.to(where) if features.nbytes <= _DEVICE_BYTES else features
+        self.features = entry.features  # (samples, D)
         limits = source.from_seconds, source.to_seconds
         self.timeline = Timeline(
             entry.times_seconds, entry.duration_seconds, source.sample_fps, limits
@@ -35,12 +32,13 @@ class Track:
     def frame_id(self, sample: int) -> FrameId:
         return FrameId(*self.entry.frame_ids[sample].tolist())
 
-    def similarity(self, text: torch.Tensor, region_weight: float) -> Curve:
+    def similarity(self, text: NDArray[np.float32], region_weight: float) -> Curve:
         """Each sample's cosine, plus a share of what its best region gains over the whole frame."""
-        cosines = (self.features @ text.to(self.features.device)).cpu().numpy().astype(np.float64)
+        cosines = (self.features @ text).astype(np.float64)
         if region_weight and self.entry.regions.shape[1]:
-            parts = torch.from_numpy(self.entry.regions).split(_FRAMES_PER_PRODUCT)
-            gains = torch.cat([(part.float() @ text.cpu()).amax(dim=1) for part in parts]).numpy()
+            regions, step = self.entry.regions, _FRAMES_PER_PRODUCT
+            parts = np.split(regions, range(step, len(regions), step))
+            gains = np.concatenate([(part.astype(np.float32) @ text).max(axis=1) for part in parts])
             spread = np.interp(self.entry.positions, np.arange(len(gains)), gains)
             cosines += region_weight * REGION_UNIT * spread
         return cosines
@@ -48,7 +46,7 @@ class Track:
     def baseline(self, nonsense: NDArray[np.float32], region_weight: float) -> Curve:
         """The similarity of the encoder's one nonsense text, which every query is compared with."""
         if not self._baseline or self._baseline[0] != region_weight:
-            curve = self.similarity(torch.from_numpy(nonsense), region_weight)
+            curve = self.similarity(nonsense, region_weight)
             self._baseline = region_weight, curve
         return self._baseline[1]
 
@@ -81,8 +79,9 @@ class Track:
 
     @cached_property
     def _steps(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        from scipy.ndimage import median_filter
-
         features = self.entry.features
         steps = 1 - np.einsum("id,id->i", features[:-1], features[1:])
-        return steps, median_filter(steps, _CUT_NEIGHBOURS, mode="mirror") if len(steps) else steps
+        if not len(steps):
+            return steps, steps
+        padded = np.pad(steps, _CUT_NEIGHBOURS // 2, mode="reflect")
+        return steps, np.median(sliding_window_view(padded, _CUT_NEIGHBOURS), axis=1)

@@ -51,9 +51,7 @@ class IndexedFolder:
 
     async def search(self, listing: Listing, text: str, settings: Settings) -> list[Grounding]:
         evidence, count = self._pipeline.evidence, max(settings.top_k, _LEAST_SHORTLIST)
-        feature = (
-            (await evidence.text_feature(intent_of(text).event, settings)).feature.cpu().numpy()
-        )
+        feature = (await evidence.text_feature(intent_of(text).event, settings)).feature
         paths: list[str] = []
         results: dict[str, Grounding] = {}
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from transformers import logging as hf_logging
 
 from dart_vtg.errors import ModelError, first_line
 
@@ -109,6 +108,8 @@ def _is_whole(snapshot: Path) -> bool:
 @contextmanager
 def _quietly(is_local: bool) -> Iterator[None]:
     """Bars are for downloads."""
+    from transformers import logging as hf_logging
+
     hides_bars = is_local and hf_logging.is_progress_bar_enabled()
     if hides_bars:
         hf_logging.disable_progress_bar()

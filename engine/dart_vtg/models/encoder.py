@@ -1,25 +1,20 @@
 """A dual encoder: frames and queries as unit vectors in one space."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
-import torch
-from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
+from numpy.typing import NDArray
 
-from dart_vtg.errors import ModelError, RequestError
-from dart_vtg.models.checkpoint import Checkpoint
-from dart_vtg.models.cpu_tuning import tune_vision_tower
+from dart_vtg.errors import RequestError
 from dart_vtg.models.device import Device
-from dart_vtg.models.regions import region_features
 from dart_vtg.video.messages import FrameSize, Pixels
 
-# For processors that take any size.
-_DEFAULT_SIDE = 384
+Features: TypeAlias = NDArray[np.float32]
 
 
 class QueryFeature(NamedTuple):
-    feature: torch.Tensor
+    feature: Features
     was_cut: bool  # longer than the encoder reads
 
 
@@ -27,10 +22,10 @@ class Encoder(Protocol):
     device: Device
     frame_size: FrameSize
     max_query_tokens: int
-    signature: tuple[str, str, FrameSize]  # everything that decides a frame's feature
+    signature: tuple[str, str, FrameSize]  # revision, precision and size decide a frame's feature
 
-    def embed_runs(self, runs: Sequence[Pixels]) -> torch.Tensor:
-        """Runs of consecutive frames to float32 features (frames, views, D), left on the device.
+    def embed_runs(self, runs: Sequence[Pixels]) -> Features:
+        """Runs of consecutive frames to features (frames, views, D).
 
         The first view is the whole frame, and any others are its regions.
         """
@@ -38,78 +33,7 @@ class Encoder(Protocol):
     def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]: ...
 
 
-class ImageEncoder:
-    def __init__(
-        self, model: Any, image_processor: Any, tokenizer: Any, device: Device, revision: str
-    ) -> None:
-        self._model, self._image_processor, self._tokenizer = model, image_processor, tokenizer
-        self.device = device
-        self.frame_size = _frame_size(image_processor)
-        self.max_query_tokens: int = model.config.text_config.max_position_embeddings
-        self.signature = (revision, device.dtype_name, self.frame_size)
-        # SigLIP was trained on lower case, padded to full length, and pools the last position.
-        self._is_siglip = model.config.model_type.startswith("siglip")
-
-    @classmethod
-    def load(cls, checkpoint: Checkpoint, device: Device) -> "ImageEncoder":
-        config = checkpoint.load(AutoConfig)
-        with checkpoint.explaining_failure():
-            model_class = MODEL_MAPPING[type(config)]
-        if not all(hasattr(model_class, f"get_{kind}_features") for kind in ("text", "image")):
-            raise ModelError(
-                f"{checkpoint.name} is not a dual encoder of images and text; "
-                "give --encoder a model such as SigLIP 2, CLIP or EmbeddingGemma 2"
-            )
-        model = checkpoint.load(AutoModel, dtype=device.dtype).to(device.where).eval()
-        if config.model_type in {"siglip", "clip"}:
-            tune_vision_tower(model.vision_model, device)
-        tokenizer = checkpoint.load(AutoTokenizer, split_special_tokens=True)
-        return cls(
-            model, checkpoint.load(AutoImageProcessor), tokenizer, device, checkpoint.revision
-        )
-
-    @torch.inference_mode()
-    def embed_runs(self, runs: Sequence[Pixels]) -> torch.Tensor:
-        images = torch.from_numpy(np.concatenate(runs)).to(self.device.where).permute(0, 3, 1, 2)
-        inputs = self._image_processor(
-            images=images, input_data_format="channels_first", return_tensors="pt"
-        )
-        output = self._model.get_image_features(**inputs.to(self.device.where, self.device.dtype))
-        views = [output.pooler_output[:, None]]
-        if self._model.config.model_type == "siglip":
-            views.append(region_features(self._model.vision_model.head, output.last_hidden_state))
-        return unit(torch.cat(views, dim=1))
-
-    @torch.inference_mode()
-    def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]:
-        texts = [query.lower() if self._is_siglip else query for query in queries]
-        lengths = map(len, self._tokenizer(texts, verbose=False)["input_ids"])
-        tokens = self._tokenizer(
-            texts,
-            padding="max_length" if self._is_siglip else "longest",
-            truncation=True,
-            max_length=self.max_query_tokens,
-            return_attention_mask=not self._is_siglip,
-            return_tensors="pt",
-        )
-        features = unit(self._model.get_text_features(**tokens.to(self.device.where)).pooler_output)
-        return [
-            QueryFeature(feature, length > self.max_query_tokens)
-            for feature, length in zip(features, lengths, strict=True)
-        ]
-
-
-def unit(features: torch.Tensor) -> torch.Tensor:
-    if not features.isfinite().all():
+def unit(features: Features) -> Features:
+    if not np.isfinite(features).all():
         raise RequestError("the encoder overflowed; use --dtype float32")
-    return torch.nn.functional.normalize(features.float(), dim=-1)
-
-
-def _frame_size(processor: Any) -> FrameSize:
-    """The size that leaves the processor nothing to resize, so that the decoders do that work."""
-    size = getattr(processor, "size", None) or {}
-    if side := size.get("shortest_edge"):
-        return FrameSize(side, side, "crop")
-    return FrameSize(
-        size.get("width") or _DEFAULT_SIDE, size.get("height") or _DEFAULT_SIDE, "stretch"
-    )
+    return features / np.linalg.norm(features, axis=-1, keepdims=True).clip(1e-12)

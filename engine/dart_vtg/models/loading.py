@@ -2,13 +2,10 @@
 
 from importlib.util import find_spec
 
-from transformers import AutoConfig
-
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
-from dart_vtg.models.encoder import Encoder, ImageEncoder
+from dart_vtg.models.encoder import Encoder
 from dart_vtg.models.presets import Hardware, Setup, choose
-from dart_vtg.models.video_encoder import MODEL_TYPE, VideoEncoder
 from dart_vtg.settings import Settings
 
 
@@ -35,6 +32,11 @@ class Loader:
         )
 
     def load_encoder(self) -> Encoder:
+        from transformers import AutoConfig
+
+        from dart_vtg.models.image_encoder import ImageEncoder
+        from dart_vtg.models.video_encoder import MODEL_TYPE, VideoEncoder
+
         if self._encoder.load(AutoConfig).model_type == MODEL_TYPE:
             return VideoEncoder(self._encoder, self.device)
         return ImageEncoder.load(self._encoder, self.device)

@@ -10,7 +10,8 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from dart_vtg.errors import ModelError
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
-from dart_vtg.models.encoder import QueryFeature, unit
+from dart_vtg.models.encoder import Features, QueryFeature
+from dart_vtg.models.image_encoder import on_host
 from dart_vtg.video.messages import FrameSize, Pixels
 
 MODEL_TYPE = "embedding_gemma2"
@@ -34,7 +35,7 @@ class VideoEncoder:
         self.signature = (checkpoint.revision, device.dtype_name, self.frame_size)
 
     @torch.inference_mode()
-    def embed_runs(self, runs: Sequence[Pixels]) -> torch.Tensor:
+    def embed_runs(self, runs: Sequence[Pixels]) -> Features:
         features = []
         for run in runs:
             tokens = self._frame_tokens(run)  # the costly part, which neighbouring clips share
@@ -42,7 +43,7 @@ class VideoEncoder:
                 self._clip(tokens[max(middle - _NEIGHBOURS, 0) : middle + _NEIGHBOURS + 1])
                 for middle in range(len(run))
             ]
-        return unit(torch.stack(features))[:, None]
+        return on_host(torch.stack(features))[:, None]
 
     @torch.inference_mode()
     def embed_queries(self, queries: Sequence[str]) -> list[QueryFeature]:
@@ -52,7 +53,7 @@ class VideoEncoder:
             texts, padding=True, truncation=True, max_length=most, return_tensors="pt"
         ).to(self.device.where)
         states = self._model(**tokens).last_hidden_state.float()
-        features = unit((states * tokens["attention_mask"][..., None]).sum(dim=1))
+        features = on_host((states * tokens["attention_mask"][..., None]).sum(dim=1))
         return list(map(QueryFeature, features, (length > most for length in lengths)))
 
     def _frame_tokens(self, run: Pixels) -> list[torch.Tensor]:

@@ -104,14 +104,12 @@ def runs_of(mask: Mask) -> list[range]:
 
 def smooth(curve: Curve, sigma_samples: float, cuts: NDArray[np.intp]) -> Curve:
     """Gaussian smoothing that does not reach across `cuts`, the first samples of new shots."""
-    from scipy.ndimage import gaussian_filter1d
-
     if sigma_samples == 0:
         return curve
-    shots = np.split(curve, cuts)
-    return np.concatenate(
-        [gaussian_filter1d(shot, sigma_samples, mode="nearest") for shot in shots]
-    )
+    reach = int(4 * sigma_samples + 0.5)
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma_samples) ** 2)
+    shots = (np.pad(shot, reach, mode="edge") for shot in np.split(curve, cuts))
+    return np.concatenate([np.convolve(shot, bell / bell.sum(), "valid") for shot in shots])
 
 
 def _descent(values: Curve) -> int:

@@ -5,7 +5,7 @@ from PIL import Image
 
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device
-from dart_vtg.models.encoder import ImageEncoder
+from dart_vtg.models.image_encoder import ImageEncoder
 from dart_vtg.sample_clip import photograph
 
 
@@ -36,4 +36,4 @@ def test_tuned_layers_give_the_same_features(encoder, cat_in_a_corner):
     if Device.choose("cpu").dtype != torch.bfloat16:
         pytest.skip("the tuned layers need a CPU with bfloat16")
     tuned, plain = (one.embed_runs([[cat_in_a_corner]]) for one in (load("bfloat16"), encoder))
-    assert (tuned * plain).sum(dim=-1).min() > 0.999
+    assert (tuned * plain).sum(axis=-1).min() > 0.999

@@ -26,7 +26,7 @@ def test_a_clips_feature_is_that_of_the_models_own_pass(grounder):
     with torch.inference_mode():
         states = encoder._model(**inputs.to(encoder.device.where)).last_hidden_state
     expected = torch.nn.functional.normalize(states.float().mean(dim=1))[0]
-    assert (encoder.embed_runs([clip])[:, 0] @ expected).min() > 0.999
+    assert (encoder.embed_runs([clip])[:, 0] @ expected.float().cpu().numpy()).min() > 0.999
 
 
 def test_it_finds_a_scene_and_says_that_it_has_no_calibration(grounder, tmp_path):

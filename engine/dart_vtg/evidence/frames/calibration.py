@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from dart_vtg.models.encoder import Features
 from dart_vtg.video.timeline import Curve
-
-Features = NDArray[np.float32]
 
 FOLDER = Path(__file__).with_name("calibrations")
 # It means nothing, so its cosines show what a frame gives any text.

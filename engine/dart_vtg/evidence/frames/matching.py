@@ -2,11 +2,11 @@
 
 import asyncio
 import hashlib
+import math
 from collections.abc import Sequence
 
-import torch
+import numpy as np
 from cachetools import LRUCache
-from scipy.special import logit
 
 from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.evidence.frames.calibration import NONSENSE, Calibration
@@ -15,7 +15,7 @@ from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE, Match
 from dart_vtg.evidence.store import TrackStore
 from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Observer
-from dart_vtg.models.encoder import Encoder, QueryFeature
+from dart_vtg.models.encoder import Encoder, Features, QueryFeature
 from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.runtime.lazy import Lazy
 from dart_vtg.settings import DEFAULT_MIN_SCORE, Settings
@@ -41,7 +41,7 @@ class FrameEvidence:
     ) -> None:
         self._encoder, self._cache = encoder, cache
         scanner = Scanner(encoder, compute, decoders, cache, observer)
-        self._store = TrackStore(scanner.scan, decoders, encoder.device, observer)
+        self._store = TrackStore(scanner.scan, decoders, observer)
         self._texts = Batcher(compute, "embed", self._embed_texts, _QUERIES_PER_BATCH)
         self._products = Batcher(compute, "embed", _similarities, _QUERIES_PER_BATCH)
         self._kept: LRUCache[str, QueryFeature] = LRUCache(_KEPT_TEXTS)
@@ -66,10 +66,9 @@ class FrameEvidence:
         warnings = [warning] * was_cut
         if settings.found_threshold is not None:
             curve = LOG_ODDS_PER_COSINE * (cosines - settings.found_threshold)
-            curve += logit(DEFAULT_MIN_SCORE)
+            curve += math.log(DEFAULT_MIN_SCORE / (1 - DEFAULT_MIN_SCORE))
         else:
-            own = feature.cpu().numpy()
-            curve = calibration.log_odds(cosines, nonsense, own, track.scene, refines)
+            curve = calibration.log_odds(cosines, nonsense, feature, track.scene, refines)
             if calibration.plain is None and "score_shift" not in settings.model_fields_set:
                 warnings.append(_UNCALIBRATED)
         return Match(curve, cosines, track.changes / calibration.moving_distance, feature, warnings)
@@ -83,7 +82,7 @@ class FrameEvidence:
 
     async def _calibrate(self) -> Calibration:
         nonsense, _ = await self._texts.submit([NONSENSE])
-        return Calibration.of(nonsense.cpu().numpy())
+        return Calibration.of(nonsense)
 
     def _embed_texts(self, wordings: list[list[str]]) -> list[QueryFeature]:
         texts = dict.fromkeys(text for own in wordings for text in own)
@@ -91,12 +90,12 @@ class FrameEvidence:
         if missing := [text for text in texts if text not in found]:
             found.update(zip(missing, self._encoder.embed_queries(missing), strict=True))
             self._kept.update(found)
-        means = (torch.stack([found[text].feature for text in own]).mean(0) for own in wordings)
+        means = (np.stack([found[text].feature for text in own]).mean(0) for own in wordings)
         return list(map(QueryFeature, means, (found[own[0]].was_cut for own in wordings)))
 
 
 def _similarities(
-    batch: list[tuple[Track, torch.Tensor, Calibration, float]],
+    batch: list[tuple[Track, Features, Calibration, float]],
 ) -> list[tuple[Curve, Curve]]:
     """For each text, its cosines and those of nonsense."""
     return [

@@ -7,7 +7,6 @@ from contextlib import aclosing
 from typing import TypeAlias
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from dart_vtg.errors import VideoChangedError
@@ -89,9 +88,9 @@ class Scanner:
 
     def _embed(self, groups: list[Pixels]) -> list[_Piece]:
         views = self._encoder.embed_runs(groups)
-        regions = ((views[:, 1:] - views[:, :1]) / REGION_UNIT).round().clamp(-127, 127)
+        regions = ((views[:, 1:] - views[:, :1]) / REGION_UNIT).round().clip(-127, 127)
         ends = np.cumsum([len(group) for group in groups])[:-1]
-        arrays = views[:, 0].cpu().numpy().copy(), regions.to("cpu", torch.int8).numpy()
+        arrays = views[:, 0].copy(), regions.astype(np.int8)
         return list(zip(*(np.split(array, ends) for array in arrays), strict=True))
 
 

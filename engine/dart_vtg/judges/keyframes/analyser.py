@@ -1,4 +1,4 @@
-"""Hands the queries that are waiting to the kernels in one call, on the features' own device."""
+"""Hands the queries that are waiting to the kernels in one call."""
 
 import logging
 from collections import defaultdict
@@ -7,22 +7,22 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from dart_kernels import KernelSettings, VideoQueries, analyse
 from dart_vtg.errors import first_line
 from dart_vtg.models.device import Device
+from dart_vtg.models.encoder import Features, unit
 from dart_vtg.video.timeline import Timeline
 
 logger = logging.getLogger(__name__)
 
 
 class WindowQuery(NamedTuple):
-    features: torch.Tensor  # the whole video's
+    features: Features  # the whole video's
     timeline: Timeline
     window: range
-    feature: torch.Tensor
+    feature: Features
     settings: KernelSettings
 
 
@@ -43,7 +43,7 @@ class Analyser:
             try:
                 import cupy
 
-                self._on_gpu = _Kernels(cupy, device.where)
+                self._on_gpu = _Kernels(cupy)
                 _check_against_numpy(self._on_gpu)
             except Exception as error:  # CuPy, NVRTC and cuSOLVER have no common type
                 self._leave_gpu(error)
@@ -64,8 +64,8 @@ class Analyser:
 
 
 class _Kernels:
-    def __init__(self, xp: Any, where: torch.device) -> None:
-        self._xp, self._where, self._pool = xp, where, None
+    def __init__(self, xp: Any) -> None:
+        self._xp, self._pool = xp, None
         if xp is not np:
             # A pool of our own, so that its cap leaves the user's CuPy code alone.
             self._pool = xp.cuda.MemoryPool()
@@ -95,20 +95,18 @@ class _Kernels:
     def _inputs(self, queries: list[WindowQuery]) -> VideoQueries:
         all_features, timeline, window, *_ = queries[0]
         samples = slice(window.start, window.stop, window.step)
-        features, texts = (
-            self._xp.from_dlpack(tensor.to(self._where).contiguous())
-            for tensor in (all_features[samples], torch.stack([q.feature for q in queries]))
-        )
+        features = self._xp.asarray(np.ascontiguousarray(all_features[samples]))
+        texts = self._xp.asarray(np.stack([query.feature for query in queries]))
         return VideoQueries(features, timeline.times_seconds[samples], texts)
 
 
-_ON_CPU = _Kernels(np, torch.device("cpu"))
+_ON_CPU = _Kernels(np)
 
 
 def _check_against_numpy(kernels: _Kernels) -> None:
     """On a made-up video, in a short window and in one too long for the GPU's shared memory."""
-    steps = torch.randn(480, 64, generator=torch.Generator().manual_seed(0))
-    features = torch.nn.functional.normalize(steps.cumsum(0) + steps)
+    steps = np.random.default_rng(0).standard_normal((480, 64), np.float32)
+    features = unit(steps.cumsum(0) + steps)
     timeline = Timeline(np.arange(480) / 3, 160, 3)
     queries = [
         WindowQuery(features, timeline, range(length), features[sample], KernelSettings())

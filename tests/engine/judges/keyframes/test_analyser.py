@@ -7,7 +7,6 @@ from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
-import torch
 
 from dart_kernels import KernelSettings, analyse
 from dart_kernels.fused import select_fused
@@ -17,8 +16,8 @@ from dart_vtg.models.device import Device
 from dart_vtg.video.timeline import Timeline
 from tests.support.cuda_on_cpu import build_kernels
 
-GPU = SimpleNamespace(is_gpu=True, where=torch.device("cpu"))
-FEATURES = torch.eye(4)
+GPU = SimpleNamespace(is_gpu=True)
+FEATURES = np.eye(4, dtype=np.float32)
 QUERY = WindowQuery(
     FEATURES, Timeline(np.arange(4) / 3, 4 / 3, 3), range(4), FEATURES[2], KernelSettings()
 )
@@ -32,7 +31,7 @@ class OnGpu(np.ndarray):
 def gpu(monkeypatch):
     """Its `analyse` is what arrays on the GPU get."""
     gpu = SimpleNamespace(analyse=analyse)
-    cupy = MagicMock(from_dlpack=lambda x: np.from_dlpack(x).view(OnGpu), asnumpy=np.asarray)
+    cupy = MagicMock(asarray=lambda x: x.view(OnGpu), asnumpy=np.asarray)
     cupy.cuda.using_allocator().__exit__.return_value = False
     cupy.__spec__ = np.__spec__
 
@@ -87,7 +86,7 @@ def test_a_later_failure_loses_no_query_and_warns_once(gpu, caplog):
 
 def test_a_bad_query_is_not_blamed_on_the_gpu(gpu, caplog):
     with pytest.raises(ValueError, match="expected"):
-        Analyser(GPU)([QUERY._replace(feature=torch.ones(5))])
+        Analyser(GPU)([QUERY._replace(feature=np.ones(5, np.float32))])
     assert not caplog.text
 
 
