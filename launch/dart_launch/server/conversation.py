@@ -30,7 +30,13 @@ _HARMLESS = {
         "store",
     ),
     *("safety_identifier", "service_tier", "prompt_cache_key", "prompt_cache_retention"),
-    *("prompt_cache_options", "stream_options"),
+    *("prompt_cache_options", "stream_options", "access_programs", "context_management"),
+    *("storage_routing", "background_options"),
+    # vLLM's. Frames are sampled and prompts written as the server's own options say.
+    *("mm_processor_kwargs", "media_io_kwargs", "chat_template_kwargs", "add_generation_prompt"),
+    *("min_tokens", "stop_token_ids", "ignore_eos", "length_penalty", "skip_special_tokens"),
+    *("spaces_between_special_tokens", "include_stop_str_in_output", "include_reasoning"),
+    *("thinking_token_budget", "priority", "request_id", "session_id", "cache_salt"),
 }
 # These are accepted only when they ask for nothing.
 _ONLY_AS: dict[str, list[object]] = {
@@ -69,11 +75,14 @@ class Part(FileInput):
     text: str | None = None
     file: FileInput | None = None
     video_url: VideoUrl | str | None = None
+    execution: str | None = None
 
     def video(self, param: str) -> Reference | None:
         if self.type in {"text", "input_text"}:
             return None
-        if self.type in {"file", "input_file"}:
+        if self.type == "input_video_reference" and self.execution != "server":
+            raise unreadable_on_client(self.type, param)
+        if self.type in {"file", "input_file", "input_video_reference"}:
             return (self.file or self).reference(param)
         if self.type in {"video_url", "input_video"} and self.video_url is not None:
             return Reference(url=url_of(self.video_url))
@@ -128,6 +137,11 @@ class ConversationRequest(GroundingParameters):
             message = "send a user message with a text part, and a file or video_url part"
             raise ApiError(400, "missing_video", message, param)
         return video, " ".join(part.text for part in turns[-1] if part.text)
+
+
+def unreadable_on_client(what: str, param: str) -> ApiError:
+    message = f'{what} needs execution "server": upload the video, and give its file_id'
+    return ApiError(400, "unsupported_value", message, param)
 
 
 def url_of(value: VideoUrl | str) -> str:

@@ -8,6 +8,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dart_launch.server.errors import ApiError
+from dart_launch.server.json_limits import JsonLimits
 from dart_launch.server.metrics import Metrics
 from dart_launch.server.options import ServerOptions, is_loopback
 
@@ -58,7 +59,7 @@ class Guard:
 
     async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         options, is_upload = self._options, scope["path"] == "/v1/files"
-        received, expects_body = 0, True
+        received, expects_body, json_limits = 0, True, JsonLimits()
 
         def check_size(size: int) -> None:
             if is_upload and size > options.max_upload_bytes + MULTIPART_OVERHEAD_BYTES:
@@ -80,6 +81,8 @@ class Guard:
             check_size(received)
             if size and self._json_bytes > _LARGEST_BODIES_AT_ONCE * options.max_json_bytes:
                 raise ApiError(429, "overloaded", "too many large bodies at once; use /v1/files")
+            if not is_upload:
+                json_limits.feed(message.get("body", b""))
             return message
 
         check_size(int(headers.get("content-length", 0)))

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -26,6 +27,12 @@ class Reference(NamedTuple):
     data: str | None = None  # base64, bare or as a data URL
     url: str | None = None
     filename: str | None = None
+
+    def digest(self) -> bytes:
+        digest = hashlib.sha256()
+        for text in self:
+            digest.update((text or "").encode(errors="replace") + b"\0")
+        return digest.digest()
 
 
 class Media:
@@ -111,6 +118,12 @@ async def _save_base64(text: str, path: Path, incoming: Incoming) -> None:
         encoded = "".join(text.rpartition(",")[2].split())
         path.write_bytes(base64.b64decode(encoded, validate=True))
 
+    if text[:16].lower() in {"data:video/jpeg;", "data:video/jpeg,"}:
+        message = (
+            "data:video/jpeg is a list of frames, which has no times; "
+            "send the video's own file, as data:video/mp4 or an upload"
+        )
+        raise ApiError(400, "unsupported_value", message, "video_url")
     incoming.reserve(len(text) * 3 // 4)
     try:
         await asyncio.to_thread(save)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, StrictFloat
 from dart_launch.server.errors import ApiError
 from dart_launch.server.media import Media, Reference
 from dart_launch.server.metrics import Metrics
-from dart_launch.server.openai.past_videos import PastVideos
+from dart_launch.server.openai.past_responses import PastResponses
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.uploads import Uploads
 from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
@@ -72,7 +72,7 @@ class Service(Observer):
         self.state: Literal["loading", "ok", "dead"] = "loading"
         # Seconds embedded and seconds in all, by the video's name.
         self.progress: TTLCache[str, tuple[float, float | None]] = TTLCache(1024, 30)
-        self.past_videos = PastVideos(options.max_json_bytes)
+        self.past_responses = PastResponses(options.max_json_bytes)
         self._chores: list[asyncio.Task[None]] = []
 
     async def run(self) -> None:

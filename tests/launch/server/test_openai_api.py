@@ -170,6 +170,57 @@ def test_responses_parse_stream_and_continue(client, response, expected, clip, i
         client.responses.create(**follow_up | {"previous_response_id": "resp_gone"})
 
 
+def test_a_response_is_retrieved_replayed_and_deleted(client, response):
+    made, unstored = (client.responses.create(**response, store=store) for store in (True, False))
+    assert client.responses.retrieve(made.id) == made
+    events = list(client.responses.retrieve(made.id, stream=True, starting_after=3))
+    assert (events[0].sequence_number, events[-1].response) == (4, made)
+    client.responses.delete(made.id)
+    for gone in (made.id, unstored.id):
+        for call in (client.responses.retrieve, client.responses.delete):
+            with pytest.raises(openai.NotFoundError):
+                call(gone)
+        with pytest.raises(openai.NotFoundError):
+            client.responses.create(model="dart-vtg", input="a cat", previous_response_id=gone)
+
+
+def test_a_video_reference_is_read_on_the_server_only(client, response, file_id, expected):
+    def ask(tool_execution, **part):
+        response["input"][0]["content"][0] = {"type": "input_video_reference", **part}
+        tools = [{"type": "video_read", "execution": tool_execution}]
+        return client.responses.parse(**response, tools=tools, text_format=Grounding)
+
+    assert ask("server", execution="server", file_id=file_id).output_parsed == expected
+    for tool_execution, param in [("client", "tools"), ("server", "input")]:
+        with pytest.raises(openai.BadRequestError, match="upload the video") as refusal:
+            ask(tool_execution, execution="client", video_id="local")
+        assert refusal.value.param == param
+
+
+def test_a_vllm_clients_options_change_nothing_and_its_frame_list_is_named(client, chat, expected):
+    options = {
+        "mm_processor_kwargs": {"fps": 2, "do_sample_frames": True},
+        "media_io_kwargs": {"video": {"num_frames": 8}},
+        "chat_template_kwargs": {"enable_thinking": False},
+    }
+    completion = client.chat.completions.create(**chat, extra_body=options)
+    assert Grounding.model_validate_json(completion.choices[0].message.content) == expected
+    frames = {"url": "data:video/jpeg;base64,/9j/4AAQ,/9j/4AAQ"}
+    chat["messages"][0]["content"][0] = {"type": "video_url", "video_url": frames}
+    with pytest.raises(openai.BadRequestError, match="is a list of frames"):
+        client.chat.completions.create(**chat)
+
+
+def test_a_body_of_countless_empty_items_is_refused_unparsed(server):
+    before = server.metric("process_resident_memory_bytes")
+    body = b'{"model": "dart-vtg", "messages": [' + b"{}," * 7_000_000 + b"{}]}"
+    reply = server.http.post(
+        "/v1/chat/completions", content=body, headers={"Content-Type": "application/json"}
+    )
+    assert (reply.status_code, "200,000 values" in reply.text) == (413, True)
+    assert server.metric("process_resident_memory_bytes") < before + 50e6
+
+
 def test_models(client, chat):
     assert [Model.model_validate(model.to_dict()).id for model in client.models.list()] == [
         "dart-vtg"

@@ -1,25 +1,39 @@
-"""`POST /v1/responses`."""
+"""`/v1/responses`: create, retrieve and delete."""
 
 import time
 import uuid
 from collections.abc import Iterator
 from itertools import count
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
-from dart_launch.server.conversation import ConversationRequest, Message, Messages
+from dart_launch.server.conversation import (
+    ConversationRequest,
+    Message,
+    Messages,
+    unreadable_on_client,
+)
 from dart_launch.server.errors import ApiError
+from dart_launch.server.media import Reference
 from dart_launch.server.openai.answer_format import AnswerFormat, answer_writer
 from dart_launch.server.replies import Reply, Stream, event
-from dart_launch.server.service import MODEL_NAME, TheService
+from dart_launch.server.service import MODEL_NAME, Service, TheService
 
 router = APIRouter()
+
+_BEGUN: dict[str, Any] = {"status": "in_progress", "output": [], "usage": None}
 
 
 class TextOptions(BaseModel):
     format: AnswerFormat | None = None
+
+
+class Tool(BaseModel):
+    type: str
+    execution: str | None = None
 
 
 class ResponseRequest(ConversationRequest):
@@ -29,20 +43,36 @@ class ResponseRequest(ConversationRequest):
     text: TextOptions | None = None
     previous_response_id: str | None = None
     store: bool | None = None
+    tools: list[Tool] | None = None
+
+    def check(self) -> None:
+        super().check()
+        for tool in self.tools or []:
+            if tool.type != "video_read":
+                message = f'tools: "{tool.type[:40]}" cannot be honoured; only video_read can'
+                raise ApiError(400, "unsupported_parameter", message, "tools")
+            if tool.execution != "server":
+                raise unreadable_on_client(tool.type, "tools")
+
+    @property
+    def messages(self) -> list[Message]:
+        if isinstance(self.input, str):
+            return [Message(role="user", content=self.input)]
+        return self.input
+
+    def earlier_video(self, service: Service) -> Reference | None:
+        earlier = service.past_responses.video(self.previous_response_id)
+        if self.previous_response_id and not earlier:
+            message = "that response is unknown or has expired; send the video again"
+            raise ApiError(404, "previous_response_not_found", message, "previous_response_id")
+        return earlier
 
 
 @router.post("/v1/responses")
 async def create_response(body: ResponseRequest, service: TheService) -> Response:
     """The output's text is the result, as JSON."""
     body.check()
-    earlier = service.past_videos.get(body.previous_response_id)
-    if body.previous_response_id and not earlier:
-        message = "that response is unknown or has expired; send the video again"
-        raise ApiError(404, "previous_response_not_found", message, "previous_response_id")
-    messages = (
-        [Message(role="user", content=body.input)] if isinstance(body.input, str) else body.input
-    )
-    video, query = body.question(messages, earlier)
+    video, query = body.question(body.messages, body.earlier_video(service))
     write = answer_writer(body.text.format if body.text else None, "text.format")
     id = uuid.uuid4().hex
     begun = {
@@ -50,18 +80,15 @@ async def create_response(body: ResponseRequest, service: TheService) -> Respons
         "object": "response",
         "created_at": int(time.time()),
         "model": MODEL_NAME,
-        "status": "in_progress",
+        **_BEGUN,
         "previous_response_id": body.previous_response_id,
-        "output": [],
         "parallel_tool_calls": False,
         "tool_choice": "none",
-        "tools": [],
+        "tools": [tool.model_dump() for tool in body.tools or []],
     }
 
     async def complete() -> dict[str, Any]:
         [result] = (await service.ground(video, [query], body)).data
-        if body.store is not False:
-            service.past_videos.add(f"resp_{id}", video)
         part = {"type": "output_text", "text": write(result), "annotations": []}
         item = {"id": f"msg_{id}", "type": "message", "role": "assistant", "status": "completed"}
         usage = {
@@ -71,13 +98,45 @@ async def create_response(body: ResponseRequest, service: TheService) -> Respons
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": result.usage.prompt_tokens + result.usage.completion_tokens,
         }
-        return begun | {
+        response = begun | {
             "status": "completed",
             "output": [item | {"content": [part]}],
             "usage": usage,
         }
+        if body.store is not False:
+            service.past_responses.add(response, video)
+        return response
 
     return Reply(complete(), _stream(begun) if body.stream else None)
+
+
+@router.get("/v1/responses/{response_id}")
+async def retrieve_response(
+    response_id: str,
+    service: TheService,
+    stream: bool = False,
+    starting_after: Annotated[int, Query(ge=-1, le=2**31)] = -1,
+) -> Response:
+    """With `stream`, its events are sent again."""
+    if not (response := service.past_responses.response(response_id)):
+        raise _unknown(response_id)
+    if not stream:
+        return JSONResponse(response)
+    replay = _stream(response | _BEGUN)
+    events = [*replay.opening, *replay.closing(response)]
+    return Response(b"".join(events[starting_after + 1 :]), media_type="text/event-stream")
+
+
+@router.delete("/v1/responses/{response_id}")
+async def delete_response(response_id: str, service: TheService) -> dict[str, Any]:
+    if not service.past_responses.delete(response_id):
+        raise _unknown(response_id)
+    return {"id": response_id, "object": "response", "deleted": True}
+
+
+def _unknown(id: str) -> ApiError:
+    message = f"no response has the id {id[:80]}; they are kept for an hour, or until a restart"
+    return ApiError(404, "response_not_found", message, "response_id")
 
 
 def _stream(begun: dict[str, Any]) -> Stream[dict[str, Any]]:
