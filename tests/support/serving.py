@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import httpx
+import openai
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.command import command_line
@@ -25,6 +26,11 @@ class Server(NamedTuple):
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
+
+    def client(self):
+        # Strict: each reply and event is checked against the client's own types.
+        options = {"api_key": "none", "max_retries": 0, "_strict_response_validation": True}
+        return openai.OpenAI(base_url=f"{self.url}/v1", **options)
 
     def upload(self, path):
         return self.http.post("/v1/files", files={"file": (path.name, path.read_bytes())}).json()[

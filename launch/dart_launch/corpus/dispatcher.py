@@ -10,8 +10,9 @@ from dart_launch.corpus.actors.decode_actor import DecodeActorLostError
 from dart_launch.corpus.actors.engine_actor import stored
 from dart_launch.corpus.actors.engines import Engine
 from dart_launch.corpus.errors import JobError
+from dart_launch.corpus.ledger import Stored
 from dart_launch.corpus.summary import JobObserver, Summary
-from dart_launch.corpus.worklist import Stored, Task
+from dart_launch.corpus.worklist import Task
 from dart_vtg import EngineError, Grounding, GroundingError
 from dart_vtg.models.presets import Setup
 

@@ -5,7 +5,7 @@ from collections import Counter
 from pydantic_core import from_json
 
 from dart_launch.corpus.errors import JobError
-from dart_launch.corpus.worklist import Stored
+from dart_launch.corpus.ledger import Stored
 from dart_vtg.errors import RequestError
 
 # Fewer failures than this prove nothing about the rest.

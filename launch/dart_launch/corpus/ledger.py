@@ -11,18 +11,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from pydantic_core import from_json
 
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import OutputError
-from dart_launch.corpus.worklist import Stored
 from dart_vtg.runtime.atomic import remove_abandoned
 
 FORMAT_VERSION = 1
 _PARTS_READ_AT_ONCE = 16
+
+
+class Stored(NamedTuple):
+    key: str
+    code: str | None  # of its error
+    line: bytes  # the result and its key, as JSON
 
 
 class Ledger:

@@ -16,12 +16,12 @@ from dart_launch.corpus.dispatcher import Dispatcher
 from dart_launch.corpus.errors import JobError
 from dart_launch.corpus.failure_watch import FailureWatch
 from dart_launch.corpus.fingerprint import fingerprint, settings_record
-from dart_launch.corpus.ledger import Ledger
+from dart_launch.corpus.ledger import Ledger, Stored
 from dart_launch.corpus.old_results import take_over
 from dart_launch.corpus.options import JobOptions
 from dart_launch.corpus.placement import place
 from dart_launch.corpus.summary import JobObserver, Summary
-from dart_launch.corpus.worklist import Stored, Task, Worklist
+from dart_launch.corpus.worklist import Task, Worklist
 from dart_vtg.errors import EngineError
 from dart_vtg.models.presets import Setup
 from dart_vtg.settings import Settings

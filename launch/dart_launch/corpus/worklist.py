@@ -14,6 +14,7 @@ from pydantic_core import from_json
 
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import ManifestError, RowError
+from dart_launch.corpus.ledger import Stored
 from dart_launch.corpus.locations import find_video
 from dart_launch.corpus.manifest import Row
 from dart_launch.corpus.row_options import options_of
@@ -50,12 +51,6 @@ class Entry(NamedTuple):
 class Task(NamedTuple):
     location: str
     entries: list[Entry]
-
-
-class Stored(NamedTuple):
-    key: str
-    code: str | None  # of its error
-    line: bytes  # the result and its key, as JSON
 
 
 class Worklist:

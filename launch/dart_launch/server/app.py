@@ -12,9 +12,10 @@ from starlette.exceptions import HTTPException
 
 from dart_launch.page import live_page
 from dart_launch.server import groundings
+from dart_launch.server.batches.store import Batches
 from dart_launch.server.errors import ApiError, ErrorBody
 from dart_launch.server.guard import Guard
-from dart_launch.server.openai import chat, files, responses
+from dart_launch.server.openai import batches, chat, files, responses
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.service import MODEL_NAME, Service, TheService, check_model
 from dart_vtg import GroundingError
@@ -26,12 +27,13 @@ _MODEL = {"id": MODEL_NAME, "object": "model", "created": int(time.time()), "own
 def create_app(service: Service, options: ServerOptions) -> FastAPI:
     # No /docs: its page loads scripts from other hosts.
     app = FastAPI(title="dart-vtg", version=version("dart-vtg"), docs_url=None, redoc_url=None)
-    app.state.service = service
+    app.state.service, app.state.batches = service, Batches(service, options)
     errors: dict[int | str, dict[str, Any]] = {
         kind: {"model": ErrorBody} for kind in ("4XX", "5XX")
     }
-    for routes in (chat.router, responses.router, groundings.router, files.router, router):
-        app.include_router(routes, responses=errors)
+    for routes in (chat, responses, groundings, files, batches):
+        app.include_router(routes.router, responses=errors)
+    app.include_router(router, responses=errors)
     for kind in (HTTPException, RequestValidationError, GroundingError):
         app.add_exception_handler(kind, _error_response)
     app.add_middleware(Guard, options, service.metrics)

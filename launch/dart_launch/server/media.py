@@ -4,7 +4,8 @@ import asyncio
 import base64
 import hashlib
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -35,6 +36,9 @@ class Reference(NamedTuple):
         return digest.digest()
 
 
+_kept: ContextVar[tuple[Reference, VideoFile | ApiError] | None] = ContextVar("kept", default=None)
+
+
 class Media:
     def __init__(self, options: ServerOptions, uploads: Uploads) -> None:
         self._uploads = uploads
@@ -48,10 +52,26 @@ class Media:
         )
 
     @asynccontextmanager
+    async def kept(self, reference: Reference) -> AsyncIterator[None]:
+        """The calls inside it, and no others, share one copy of this video, or one failure."""
+        async with AsyncExitStack() as stack:
+            outcome: VideoFile | ApiError
+            try:
+                outcome = await stack.enter_async_context(self.opened(reference))
+            except Exception as error:
+                outcome = ApiError.of(error)
+            stack.callback(_kept.reset, _kept.set((reference, outcome)))
+            yield
+
+    @asynccontextmanager
     async def opened(self, reference: Reference) -> AsyncIterator[VideoFile]:
         url = reference.url or ""
         scheme = url[:8].lower().partition(":")[0] if ":" in url[:8] else ""
-        if reference.file_id is not None:
+        if (kept := _kept.get()) and kept[0] == reference:
+            if isinstance(kept[1], ApiError):
+                raise kept[1].with_traceback(None)
+            yield kept[1]
+        elif reference.file_id is not None:
             file = self._uploads.get(reference.file_id)
             yield VideoFile(str(self._uploads.content(file)), file.filename)
         elif reference.data is None and scheme not in {"data", "http", "https"}:

@@ -40,10 +40,10 @@ class Reply(Response, Generic[Answer]):
 
     def __init__(self, work: Coroutine[Any, Any, Answer], stream: Stream[Answer] | None) -> None:
         super().__init__()
-        self._work, self._stream = work, stream
+        self.work, self._stream = work, stream
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        work = asyncio.create_task(self._work)
+        work = asyncio.create_task(self.work)
         watcher = asyncio.create_task(_cancel_on_disconnect(receive, work))
         try:
             await asyncio.wait([work], timeout=_HEARTBEAT_SECONDS if self._stream else None)

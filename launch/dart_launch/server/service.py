@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Literal
 
 from cachetools import TTLCache
@@ -65,39 +65,56 @@ class Service(Observer):
     def __init__(
         self, settings: Settings, options: ServerOptions, grounder: Callable[..., AsyncGrounder]
     ) -> None:
-        self._grounder = grounder(settings, observer=self)
+        self.settings, self._grounder = settings, grounder(settings, observer=self)
         self.uploads = Uploads(options)
-        self._media = Media(options, self.uploads)
+        self.media = Media(options, self.uploads)
         self.metrics = Metrics(lambda: self._grounder.stage_seconds)
         self.state: Literal["loading", "ok", "dead"] = "loading"
         # Seconds embedded and seconds in all, by the video's name.
         self.progress: TTLCache[str, tuple[float, float | None]] = TTLCache(1024, 30)
         self.past_responses = PastResponses(options.max_json_bytes)
-        self._chores: list[asyncio.Task[None]] = []
+        self._chores: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         """Loads the models, then watches them for as long as the server runs."""
-        self._chores.append(asyncio.create_task(self.uploads.expire_forever()))
+        self.start_chore(self.uploads.expire_forever())
         await self._grounder.start()
         # Or each full collection walks all of torch's objects, and stalls every request for 0.25 s.
         gc.collect()
         gc.freeze()
         while True:
-            try:
-                await self._grounder.check_health()
-                self.state = "ok"
-            except EngineError as error:
-                if self.state != "dead":
-                    logger.error("%s", error)
-                self.state = "dead"
+            await self.check_health()
             await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)
+
+    def start_chore(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Work that no request waits for. It is cancelled before the engine closes."""
+        self._chores.add(chore := asyncio.create_task(work))
+        chore.add_done_callback(self._chores.discard)
+        return chore
+
+    async def check_health(self) -> bool:
+        try:
+            await self._grounder.check_health()
+            self.state = "ok"
+        except EngineError as error:
+            if self.state != "dead":
+                logger.error("%s", error)
+            self.state = "dead"
+        return self.state == "ok"
+
+    async def until_healthy(self) -> None:
+        while self.state != "ok":
+            await asyncio.sleep(_HEALTH_INTERVAL_SECONDS / 4)
+
+    async def describe(self) -> Setup:
+        return await self._grounder.describe()
 
     async def aclose(self) -> None:
         for chore in self._chores:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
         self.uploads.close()
-        await self._media.aclose()
+        await self.media.aclose()
         await self._grounder.aclose()
 
     async def ground(
@@ -113,7 +130,7 @@ class Service(Observer):
                 503, EngineError.code, "the model's engine is down; see the server's log"
             )
         options = parameters.options(self._grounder.settings)
-        async with self._media.opened(reference) as video:
+        async with self.media.opened(reference) as video:
             pairs = [(video, query) for query in queries]
             results = await self._grounder.ground_many(pairs, **options)
             errors = []

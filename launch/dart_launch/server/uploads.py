@@ -87,6 +87,15 @@ class Uploads:
         finally:
             self._used_bytes -= counted
 
+    @contextmanager
+    def counting(self, size: int) -> Iterator[None]:
+        """Counts bytes that are kept elsewhere against the quota."""
+        self._used_bytes += size
+        try:
+            yield
+        finally:
+            self._used_bytes -= size
+
     def check_size(self, size: int) -> None:
         if size > self._options.max_upload_bytes:
             raise too_large("upload", self._options.max_upload_bytes, "--max-upload")
@@ -129,12 +138,11 @@ class Uploads:
             self._expiring[file.id] = file
         return file
 
-    def find(self, id: str) -> FileObject | None:
-        file = self._read(id)
-        return None if not file or file.has_expired else file
+    def holds(self, id: str) -> bool:
+        return self._read(id) is not None
 
     def get(self, id: str, param: str = "file_id") -> FileObject:
-        if not (file := self.find(id)):
+        if not (file := self._read(id)) or file.has_expired:
             raise ApiError(404, "file_not_found", f"no file has the id {id[:80]}", param)
         return file
 

@@ -15,11 +15,6 @@ from tests.support.vllm_on_cpu import ENVIRONMENT, OPTIONS
 SCANS = {"name": "dart_vtg_feature_lookups_total", "origin": "scan"}
 
 
-@pytest.fixture(scope="module")
-def long_video(tmp_path_factory):
-    return write_numbered(tmp_path_factory.mktemp("long") / "long.mp4", 5000, fps=3).read_bytes()
-
-
 @pytest.fixture
 def upload_long(server, long_video, tmp_path):
     """Each upload has content of its own, so none is in the cache."""

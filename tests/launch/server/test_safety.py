@@ -1,9 +1,6 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from threading import Thread
 
 import httpx
 import pytest
@@ -11,26 +8,6 @@ import pytest
 from tests.support.clips import write_numbered
 from tests.support.command import assert_refused, run
 from tests.support.serving import serving, wait_until
-
-
-class Redirecting(SimpleHTTPRequestHandler):
-    def do_GET(self):
-        self.server.paths.append(self.path)
-        if not self.path.startswith("/to/"):
-            return super().do_GET()
-        self.send_response(302)
-        self.send_header("Location", f"http://{self.path[4:]}:{self.server.server_port}/link.mp4")
-        return self.end_headers()
-
-
-@pytest.fixture
-def web(media_root):
-    """Our own web server, which is allowed as 127.0.0.1 and not as localhost."""
-    with HTTPServer(("127.0.0.1", 0), partial(Redirecting, directory=media_root)) as web:
-        web.paths = []
-        Thread(target=web.serve_forever, daemon=True).start()
-        yield web
-        web.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,9 @@ from pydantic_core import to_json
 
 from dart_launch.corpus.actors.decode_actor import RayDecoders
 from dart_launch.corpus.actors.logs import ActorLog
+from dart_launch.corpus.ledger import Stored
 from dart_launch.corpus.placement import Placement
-from dart_launch.corpus.worklist import Entry, Stored, Task
+from dart_launch.corpus.worklist import Entry, Task
 from dart_vtg import AsyncGrounder, Grounding, Settings
 from dart_vtg.models.presets import Setup
 from dart_vtg.runtime.concurrency import map_all

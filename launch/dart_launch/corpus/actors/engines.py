@@ -11,8 +11,9 @@ from ray.exceptions import RayError, RayTaskError
 
 from dart_launch.corpus.actors.engine_actor import EngineActor
 from dart_launch.corpus.actors.logs import ActorLog
+from dart_launch.corpus.ledger import Stored
 from dart_launch.corpus.placement import RESERVED_CPUS, Placement
-from dart_launch.corpus.worklist import Stored, Task
+from dart_launch.corpus.worklist import Task
 from dart_vtg import AsyncGrounder, EngineError, GroundingError, Settings
 from dart_vtg.errors import first_line
 from dart_vtg.models.presets import Setup

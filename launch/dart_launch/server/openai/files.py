@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.guard import MULTIPART_OVERHEAD_BYTES
+from dart_launch.server.openai.pages import Page
 from dart_launch.server.service import TheService
 from dart_launch.server.upload_form import receive_form
 from dart_launch.server.uploads import ExpiresAfter, FileObject
@@ -25,14 +26,6 @@ _FORM = {
         "expires_after[seconds]": {"type": "integer", "minimum": 1},
     },
 }
-
-
-class FileList(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[FileObject]
-    first_id: str | None
-    last_id: str | None
-    has_more: bool
 
 
 class FileDeleted(BaseModel):
@@ -78,7 +71,7 @@ async def list_files(
     after: str | None = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
     order: Literal["asc", "desc"] = "desc",
-) -> FileList:
+) -> Page[FileObject]:
     files = await asyncio.to_thread(service.uploads.all)
     files = [file for file in files if purpose in {None, file.purpose}]
     if order == "desc":
@@ -87,9 +80,7 @@ async def list_files(
         files = [
             file for file in files if (file.id < after if order == "desc" else file.id > after)
         ]
-    page = files[:limit]
-    first_id, last_id = (page[0].id, page[-1].id) if page else (None, None)
-    return FileList(data=page, first_id=first_id, last_id=last_id, has_more=len(files) > limit)
+    return Page[FileObject].of(files, limit)
 
 
 @router.get("/{file_id}")

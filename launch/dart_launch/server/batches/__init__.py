@@ -1,0 +1,1 @@
+"""Batches of requests, answered in the background and kept across restarts."""
