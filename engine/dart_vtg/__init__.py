@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dart_vtg.hooks import Candidates, Observer
     from dart_vtg.models.prompts import Prompts
     from dart_vtg.query import VideoFile
+    from dart_vtg.query_image import QueryImage
     from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
     from dart_vtg.settings import Settings
 
@@ -32,6 +33,7 @@ __all__ = [
     "Moment",
     "Observer",
     "Prompts",
+    "QueryImage",
     "Role",
     "Route",
     "Settings",
@@ -42,7 +44,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     """On first use, so that decoder processes and GPU checks import only what they need."""
     if name in __all__:
-        for module in ("results", "settings", "hooks", "grounder", "blocking"):
+        for module in ("results", "settings", "hooks", "query", "grounder", "blocking"):
             if found := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

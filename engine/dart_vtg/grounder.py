@@ -23,7 +23,8 @@ from dart_vtg.library.listing import Listing
 from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
 from dart_vtg.models.prompts import Prompts
-from dart_vtg.query import Query, VideoFile, VideoPath, check_length, check_query
+from dart_vtg.query import Asked, Query, QueryReader, VideoFile, VideoPath, check_length
+from dart_vtg.query_image import ImageInput, read_image
 from dart_vtg.results import Grounding
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.runtime.concurrency import for_each
@@ -121,8 +122,9 @@ class AsyncGrounder:
         self,
         /,
         video: VideoPath,
-        query: str,
+        query: Asked = "",
         *,
+        image: ImageInput | None = None,
         top_k: int | None = None,
         method: MethodName | None = None,
         **options: Any,
@@ -131,7 +133,8 @@ class AsyncGrounder:
 
         Args:
             video: A video file's path.
-            query: A sentence that describes the event.
+            query: A sentence that describes the event, or a PIL image that it looks like.
+            image: A PIL image, a picture's path or its bytes. Beside a sentence, both must match.
             top_k: The most moments to return.
             method: `refined`, `paper` or `similarity`.
             options: Other `Settings` for this call alone, of those that need no other models.
@@ -142,15 +145,19 @@ class AsyncGrounder:
             GroundingError: The video or the query cannot be used. The message says why.
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
-        return await self._until_closed(
-            self._answer(Query("1", VideoFile.of(video), query, settings))
-        )
+
+        async def ground() -> Grounding:
+            reader = QueryReader(settings, image)
+            return await self._answer(await reader.read("1", VideoFile.of(video), query))
+
+        return await self._until_closed(ground())
 
     async def ground_many(
         self,
         /,
-        pairs: Iterable[tuple[VideoPath, str]],
+        pairs: Iterable[tuple[VideoPath, Asked]],
         *,
+        image: ImageInput | None = None,
         top_k: int | None = None,
         method: MethodName | None = None,
         on_result: Callable[[Grounding], None] | None = None,
@@ -160,32 +167,29 @@ class AsyncGrounder:
 
         Args:
             pairs: Each video is read once, however many queries it has.
+            image: Goes with every pair's sentence, which may then be empty.
             top_k, method, options: As for `ground`.
             on_result: Called with each result as soon as it is ready.
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
-        queries = [
-            Query(str(number), VideoFile.of(video), text, settings)
-            for number, (video, text) in enumerate(pairs, 1)
-        ]
-        by_video = defaultdict(list)
-        for query in queries:
-            by_video[query.video].append(query)
-        results: dict[str, Grounding] = {}
+        reader, by_video = QueryReader(settings, image), defaultdict(list)
+        for number, (video, asked) in enumerate(pairs, 1):
+            by_video[VideoFile.of(video)].append((str(number), asked))
+        results: list[Grounding] = []
 
         def keep(result: Grounding) -> None:
-            results[result.id] = result
+            results.append(result)
             if on_result:
                 on_result(result)
 
         await self._until_closed(
             for_each(
-                by_video.values(),
+                by_video,
                 settings.videos_in_flight,
-                lambda asked: self._answer_all(asked, keep),
+                lambda video: self._answer_all(video, by_video[video], reader, keep),
             )
         )
-        return [results[query.id] for query in queries]
+        return sorted(results, key=lambda result: int(result.id))
 
     async def embed(self, video: VideoPath) -> None:
         """Puts the features of `video`, a file's path, in the cache for later queries."""
@@ -217,8 +221,9 @@ class AsyncGrounder:
         self,
         /,
         folder: Folder | Listing,
-        query: str,
+        query: Asked = "",
         *,
+        image: ImageInput | None = None,
         top_k: int | None = None,
         method: MethodName | None = None,
         **options: Any,
@@ -228,12 +233,12 @@ class AsyncGrounder:
         Args:
             folder: Searched with its subfolders, after indexing what is new in it. Of a `Listing`,
                 only what is already indexed is searched.
-            query: A sentence that describes the event.
             top_k: The most moments to return in all; 10 by default.
-            method, options: As for `ground`.
+            query, image, method, options: As for `ground`.
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
-        check_query(query, settings)
+        reader = QueryReader(settings.with_many_moments(), image)
+        asked = await reader.read("", VideoFile("", ""), query)
         if settings.from_seconds or settings.to_seconds:
             raise SettingsError("--from and --to are times in one video; use ground or batch")
 
@@ -241,25 +246,32 @@ class AsyncGrounder:
             listing, indexed = await self._open(folder)
             if listing is not folder:
                 await indexed.update(listing, settings)
-            return await indexed.search(listing, query, settings.with_many_moments())
+            return await indexed.search(listing, asked)
 
         return await self._until_closed(search())
 
     async def illustrate(
-        self, /, video: VideoPath, result: Grounding, **options: Any
+        self,
+        /,
+        video: VideoPath,
+        result: Grounding,
+        *,
+        image: ImageInput | None = None,
+        **options: Any,
     ) -> Illustration:
         """The curve that a result was read from, the model's votes included, and thumbnails.
 
         Args:
             video: The file that was grounded.
             result: What `ground` or `search` gave for it.
-            options: Those of that call. They are needed only for a result that is not recent.
+            image, options: Those of that call, needed only for a result that is not recent.
         """
-        query = Query(
-            result.id, VideoFile.of(video), result.query, self.settings.for_call(**options)
-        )
+        settings = self.settings.for_call(**options)
+        text = "" if result.query == result.image else result.query
 
         async def draw() -> Illustration:
+            picture = None if image is None else await read_image(image)
+            query = Query(result.id, VideoFile.of(video), text, settings, picture)
             known, pipeline = await self._part(query), await self._pipeline.get()
             caches = [folder.index.features for folder in self._folders.values()]
             track = await pipeline.evidence.index(known, caches)
@@ -287,25 +299,31 @@ class AsyncGrounder:
         self._compute.close()
         self._folders.clear()
 
-    async def _answer_all(self, queries: list[Query], keep: Callable[[Grounding], None]) -> None:
+    async def _answer_all(
+        self,
+        video: VideoFile,
+        queries: list[tuple[str, Asked]],
+        reader: QueryReader,
+        keep: Callable[[Grounding], None],
+    ) -> None:
         """A video's queries go together. Once it has failed, it is not tried again for the rest."""
         video_error: GroundingError | None = None
 
-        async def answer(query: Query) -> None:
+        async def answer(numbered: tuple[str, Asked]) -> None:
             nonlocal video_error
+            number, asked = numbered
             try:
                 if video_error:
                     raise video_error.with_traceback(None)
-                keep(await self._answer(query))
+                keep(await self._answer(await reader.read(number, video, asked)))
             except ROW_ERRORS as error:
                 if isinstance(error, DecoderError | VideoError):
                     video_error = error
-                keep(Grounding.failed(query.id, query.video.name, str(query.text), error))
+                keep(reader.failed(number, video, asked, error))
 
         await for_each(queries, _QUERIES_PER_VIDEO, answer)
 
     async def _answer(self, query: Query) -> Grounding:
-        check_query(query.text, self.settings)
         video = await self._part(query)
         check_length(query, video.stated_seconds)
         pipeline = await self._pipeline.get()
@@ -385,10 +403,12 @@ class AsyncGrounder:
 
         from dart_vtg.evidence.cache import EmbeddingCache
         from dart_vtg.evidence.frames.matching import FrameEvidence
+        from dart_vtg.evidence.images.matching import ImageEvidence
         from dart_vtg.judges.keyframes.planner import Planner
         from dart_vtg.pipeline import Pipeline
 
         cache = EmbeddingCache(settings.cache_folder, settings.cache_size)
         evidence = FrameEvidence(encoder, cache, compute, self._decoders, observer)
         planner = Planner(encoder.device, compute, self._hooks)
-        return Pipeline(evidence, planner, judge, self._decoders, compute.clock)
+        images = ImageEvidence(encoder, compute)
+        return Pipeline(evidence, images, planner, judge, self._decoders, compute.clock)

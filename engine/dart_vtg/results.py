@@ -77,7 +77,8 @@ class Grounding(BaseModel):
 
     id: str
     video: str
-    query: str
+    query: str = Field(description="The text, or the name of an image that was given alone.")
+    image: str | None = Field(default=None, description="The name of the query's image.")
     duration_seconds: float | None = None
     found: bool = False
     moments: list[Moment] = Field(
@@ -95,6 +96,11 @@ class Grounding(BaseModel):
     format_version: int = 1
 
     @property
+    def label(self) -> str:
+        """What was asked, for people to read."""
+        return self.query if self.image in {None, self.query} else f"{self.image} + {self.query}"
+
+    @property
     def found_moments(self) -> list[Moment]:
         """`moments` without the guesses."""
         return [one for one in self.moments if self.found and one.score >= self.min_score]
@@ -108,8 +114,11 @@ class Grounding(BaseModel):
         ]
         notes = [self.error.message] if self.error else [] if moments else ["Not found"]
         notes += [f"Warning: {warning}" for warning in self.warnings]
-        return as_html(self.query, self.video, self.duration_seconds or 1, moments, notes)
+        return as_html(self.label, self.video, self.duration_seconds or 1, moments, notes)
 
     @classmethod
-    def failed(cls, id: str, video: str, query: str, error: GroundingError) -> Self:
-        return cls(id=id, video=printable(video), query=printable(query), error=Failure.of(error))
+    def failed(
+        cls, id: str, video: str, query: str, error: GroundingError, image: str | None = None
+    ) -> Self:
+        asked = printable(query or image or "")
+        return cls(id=id, video=printable(video), query=asked, image=image, error=Failure.of(error))

@@ -12,7 +12,6 @@ from dart_vtg.library.listing import Listing
 from dart_vtg.library.merging import best_across
 from dart_vtg.library.updating import Identify, update_index, video_file
 from dart_vtg.library.vectors import Vectors
-from dart_vtg.moments.intent import intent_of
 from dart_vtg.pipeline import Pipeline
 from dart_vtg.query import Query
 from dart_vtg.results import Grounding
@@ -49,9 +48,11 @@ class IndexedFolder:
         async with self._reading:
             return await in_thread_to_the_end(self._up_to_date, listing)
 
-    async def search(self, listing: Listing, text: str, settings: Settings) -> list[Grounding]:
-        evidence, count = self._pipeline.evidence, max(settings.top_k, _LEAST_SHORTLIST)
-        feature = (await evidence.text_feature(intent_of(text).event, settings)).feature
+    async def search(self, listing: Listing, query: Query) -> list[Grounding]:
+        """Asks `query` of the likeliest videos, in place of its own."""
+        evidence, settings = self._pipeline.evidence, query.settings
+        count = max(settings.top_k, _LEAST_SHORTLIST)
+        feature = await self._pipeline.search_vector(query)
         paths: list[str] = []
         results: dict[str, Grounding] = {}
 
@@ -60,8 +61,8 @@ class IndexedFolder:
             try:
                 video = await self._recall(listing, path)
                 track = await evidence.index(video, [self.index.features])
-                query = Query("", file, text, settings)
-                results[path] = await self._pipeline.ground(video, track, query)
+                asked = query._replace(video=file)
+                results[path] = await self._pipeline.ground(video, track, asked)
             except ROW_ERRORS as error:
                 self._observer.skipped(file.name, error)
 

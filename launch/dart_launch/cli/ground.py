@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dart_launch.cli.images import Images, queries_of
 from dart_launch.cli.outputs import AsJson, Clips, Export, Outputs, Pad, Report, SourceOrder
 from dart_launch.cli.terminal import ExitStatus, say
 from dart_vtg.errors import InputError
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
 def ground(
     video: Annotated[str, typer.Argument(metavar="VIDEO", help="A video file.")],
     queries: Annotated[
-        list[str], typer.Argument(metavar="QUERY", help="What happens; quote each sentence.")
-    ],
+        list[str] | None, typer.Argument(metavar="QUERY", help="What happens; quote each sentence.")
+    ] = None,
+    images: Images = None,
     as_json: AsJson = False,
     report: Report = None,
     export: Export = None,
@@ -29,21 +31,22 @@ def ground(
     *,
     settings: Settings,
 ) -> None:
-    """Say when each QUERY happens in VIDEO."""
+    """Say when each QUERY happens in VIDEO, or what in it looks like an --image."""
     from dart_launch.cli.progress import GroundProgress
     from dart_launch.cli.table import results_table
     from dart_vtg import Grounder
 
     outputs = Outputs(as_json, report, export, clips, pad_seconds, source_order)
-    progress = GroundProgress(len(queries))
+    asked, image = queries_of(queries or [], images or [])
+    progress = GroundProgress(len(asked))
     # The grounder is not entered, so that the models load only once the input has been checked.
     with (
         outputs.checked(settings) as output,
         closing(Grounder(settings, observer=progress)) as grounder,
     ):
         with closing(progress):
-            pairs = [(video, query) for query in queries]
-            results = grounder.ground_many(pairs, on_result=progress.answered)
+            pairs = [(video, query) for query in asked]
+            results = grounder.ground_many(pairs, image=image, on_result=progress.answered)
         status = _report_problems(results)
         if status in {ExitStatus.DONE, ExitStatus.SOME_ROWS_FAILED}:
             outputs.print(results, results_table, output)

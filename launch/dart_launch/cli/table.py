@@ -24,7 +24,7 @@ def results_table(results: list[Grounding], ascii_only: bool) -> Table:
     table.add_column("Route", no_wrap=True)
     table.add_column("0:00" + clock(duration).rjust(_TIMELINE_CELLS - 4), no_wrap=True)
     for result in results:
-        query = Text(visible(result.query))
+        query = Text(visible(result.label))
         if not result.found:
             verdict = Text("failed", "red") if result.error else Text("not found", "dim")
             table.add_row(query, "", "", "", result.route, verdict)

@@ -44,7 +44,7 @@ def cuts_of(
     check_pad(pad_seconds)
     by_query: dict[str, list[Grounding]] = {}
     for result in results:
-        by_query.setdefault(result.query, []).append(result)
+        by_query.setdefault(result.label, []).append(result)
     cuts = []
     for query, own in by_query.items():
         for rank, (result, moment) in enumerate(ranked_moments(own), 1):

@@ -36,7 +36,7 @@ def write_report(
                 sources.append(quote(os.fsencode(os.path.relpath(file, path.parent))))
         data = [
             result.model_dump(exclude={"video"})
-            | {"source": numbers[file]}
+            | {"source": numbers[file], "query": result.label}
             | ({"title": result.video} if len(numbers) > 1 else {})
             for result, file in zip(results, files, strict=True)
         ]

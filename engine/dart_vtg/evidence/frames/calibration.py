@@ -40,10 +40,7 @@ class Calibration(NamedTuple):
         return cls(nonsense)
 
     def commonness(self, text: Features, scene: Features) -> float:
-        """How well the text matches other videos at best. A match must beat that to mean much."""
-        likeness = self.scenes @ scene / np.linalg.norm(self.scenes, axis=1) / np.linalg.norm(scene)
-        others = np.sort(self.scenes[likeness < _SAME_SCENE] @ text)[-_NEAREST_SCENES:]
-        return max(float(others.mean()) if len(others) else 0, float(self.least_commonness))
+        return max(commonness(self.scenes, text, scene), float(self.least_commonness))
 
     def log_odds(
         self, cosines: Curve, nonsense: Curve, text: Features, scene: Features, is_refined: bool
@@ -57,3 +54,10 @@ class Calibration(NamedTuple):
         lead = (cosines[peak] - nonsense[peak]).mean()
         most = _MOST_LEAD_WEIGHT * slope * lead + _NONSENSE_LOG_ODDS
         return curve - max(curve[peak].mean() - most, 0)
+
+
+def commonness(scenes: Features, query: Features, scene: Features) -> float:
+    """How well a query matches other videos at best. A match must beat that to mean much."""
+    likeness = scenes @ scene / np.linalg.norm(scenes, axis=1) / np.linalg.norm(scene)
+    others = np.sort(scenes[likeness < _SAME_SCENE] @ query)[-_NEAREST_SCENES:]
+    return float(others.mean()) if len(others) else 0

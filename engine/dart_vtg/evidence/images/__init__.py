@@ -1,0 +1,1 @@
+"""How much each frame looks like a given picture."""

@@ -1,0 +1,63 @@
+"""From the cosine of a picture and a frame to the chance that the frame is what was meant."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from dart_vtg.evidence.frames.calibration import commonness
+from dart_vtg.models.encoder import Features
+from dart_vtg.video.messages import Pixels
+from dart_vtg.video.timeline import Curve
+
+FOLDER = Path(__file__).with_name("calibrations")
+# A test card: colours that run across it, under a chequerboard.
+_DOWN, _ACROSS = np.indices((256, 256))
+CARD: Pixels = np.dstack([_DOWN, _ACROSS, (_DOWN // 64 + _ACROSS // 64) % 2 * 255]).astype(np.uint8)
+# Two precisions give the card a higher cosine than this, and two encoders about 0.
+_SAME_ENCODER = 0.8
+
+
+class ImageCalibration(NamedTuple):
+    """The defaults are rough ones, for an encoder that was never fitted."""
+
+    card: Features
+    # Logistic regressions. That a frame is like the picture, from their cosine, the picture's
+    # commonness, and 1. That it is the picture's very shot, from their cosine, and 1.
+    alike: Features = np.array([40, 0, -33], np.float32)
+    same: Features = np.array([40, -35], np.float32)
+    scenes: Features = np.zeros((0, 0), np.float32)  # the mean frame of each video of the fit
+    least_commonness: float = 0  # below this the fit saw too little to earn a picture more credit
+
+    @classmethod
+    def of(cls, card: Features) -> Self:
+        """An encoder is known by its feature for the test card."""
+        for path in FOLDER.glob("*.safetensors"):
+            arrays: dict[str, Any] = {n: a.astype(np.float32) for n, a in load_file(path).items()}
+            known = cls(**arrays)
+            if card.shape == known.card.shape and card @ known.card > _SAME_ENCODER:
+                return known
+        return cls(card)
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(len(self.scenes))
+
+    def commonness(self, picture: Features, scene: Features) -> float:
+        """`scene` is the video's mean frame."""
+        own = commonness(self.scenes, picture, scene) if self.is_fitted else 0
+        return max(own, float(self.least_commonness))
+
+    def log_odds_alike(self, cosines: Curve, picture: Features, scene: Features) -> Curve:
+        slope, per_commonness, offset = self.alike.tolist()
+        return slope * cosines + per_commonness * self.commonness(picture, scene) + offset
+
+    def chances(self, cosines: Curve, log_odds_alike: Curve) -> Curve:
+        """What is only like the picture counts half, so that its own shot ranks above it."""
+        slope, offset = self.same.tolist()
+        return _chance(log_odds_alike) * (1 + _chance(slope * cosines + offset)) / 2
+
+
+def _chance(log_odds: Curve) -> Curve:
+    return np.exp(-np.logaddexp(0, -log_odds))
