@@ -7,7 +7,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, BinaryIO, Self, TypeAlias
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -16,7 +16,7 @@ from dart_vtg.errors import GroundingError, LimitError, QueryError, first_line
 from dart_vtg.video.messages import Pixels, locate
 from dart_vtg.video.names import printable
 
-MAX_IMAGE_BYTES = 256 * 2**20
+_MAX_BYTES = 256 * 2**20
 _MAX_PIXELS = 64_000_000
 # Enough for any encoder, even once bars have been trimmed.
 _KEPT_SIDE = 768
@@ -74,7 +74,7 @@ class QueryImage:
         return cls(name, digest.hexdigest(), pixels)
 
 
-ImageInput: TypeAlias = Image.Image | QueryImage | str | os.PathLike[str] | bytes
+ImageInput: TypeAlias = Image.Image | QueryImage | str | os.PathLike[str] | bytes | BinaryIO
 
 
 async def read_image(image: ImageInput, name: str | None = None) -> QueryImage:
@@ -91,25 +91,27 @@ def name_of(image: object) -> str:
     return printable(os.fsdecode(path or _UNNAMED))
 
 
-def _source(image: object, name: str) -> Path | io.BytesIO:
-    if isinstance(image, bytes):
-        return io.BytesIO(image)
+def _source(image: object, name: str) -> Path | BinaryIO:
+    file: Any = io.BytesIO(image) if isinstance(image, bytes) else image
+    if hasattr(file, "read") and hasattr(file, "seek"):
+        _check_size(file.seek(0, os.SEEK_END), name)
+        return file
     if not isinstance(image, str | os.PathLike):
         kind = type(image).__name__
-        raise QueryError(f"the image must be a PIL image, a path or a file's bytes, not {kind}")
+        raise QueryError(f"the image must be a PIL image, a path, a file or its bytes, not {kind}")
     if "://" in os.fspath(image):
         raise QueryError(f"{name} is an address; download the picture first")
     path = Path(locate(os.fspath(image)))
     if not path.is_file():  # a pipe would never end
         problem = "is not a file" if path.exists() else "does not exist"
         raise QueryError(f"{name} {problem}; check the image's path")
-    check_image_size(path.stat().st_size, name)
+    _check_size(path.stat().st_size, name)
     return path
 
 
-def check_image_size(size_bytes: int, name: str) -> None:
-    if size_bytes > MAX_IMAGE_BYTES:
-        limit = MAX_IMAGE_BYTES // 2**20
+def _check_size(size_bytes: int, name: str) -> None:
+    if size_bytes > _MAX_BYTES:
+        limit = _MAX_BYTES // 2**20
         raise LimitError(f"{name} is past the limit of {limit} MiB for a picture; scale it down")
 
 

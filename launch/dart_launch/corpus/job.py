@@ -85,6 +85,7 @@ def _read_input(
         base = locate(os.fspath(job.videos)) if job.videos else storage.parent(location)
     summary.rows = worklist.add_rows(islice(rows, job.limit), name, settings)
     summary.videos = worklist.locate_videos(base)
+    worklist.locate_images([storage.parent(location), base])
     for record in worklist.faulty_records():
         summary.count(record)
     check_failures(summary.failures, summary.examples, summary.rows, "rows", job.max_failure_share)

@@ -2,14 +2,14 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from dart_launch.corpus import storage
-from dart_vtg.errors import GroundingError, VideoError, VideoNotFoundError, first_line
+from dart_vtg.errors import GroundingError, QueryError, VideoError, VideoNotFoundError, first_line
 from dart_vtg.video.names import composed, printable
 
 
@@ -30,6 +30,14 @@ def find_video(written: str, base: str) -> Located | GroundingError:
         except Exception as error:  # each of fsspec's stores has error types of its own
             return VideoError(f"{printable(location)} cannot be read: {first_line(error)}")
     return VideoNotFoundError(f"{candidates[0]} does not exist; check the path or --videos")
+
+
+def find_image(written: str, bases: Sequence[str]) -> Located | GroundingError:
+    """Under the first of `bases` that has it."""
+    for base in dict.fromkeys(bases):
+        if not isinstance(found := find_video(written, base), VideoNotFoundError):
+            return found if isinstance(found, Located) else QueryError(str(found))
+    return QueryError(f"the image {_candidates(written, bases[0])[0]} does not exist")
 
 
 def _candidates(written: str, base: str) -> list[str]:

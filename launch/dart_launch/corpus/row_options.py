@@ -1,4 +1,4 @@
-"""The settings that a manifest's row may give for itself."""
+"""The settings and the image that a manifest's row may give for itself."""
 
 from collections.abc import Callable
 from typing import Any
@@ -36,3 +36,14 @@ def options_of(row: Row, settings: Settings) -> dict[str, Any]:
     except SettingsError as error:
         raise RowError(f"row {row.id}: {error}") from None
     return options
+
+
+def image_of(row: Row) -> str | None:
+    """Its path or address, as written."""
+    cells = [cell for column, cell in row.extra.items() if plain(column) == "image"]
+    if any(isinstance(cell, list | dict | bytes) for cell in cells):
+        raise RowError(f'row {row.id} must give one path or address for "image"')
+    written = list(filter(None, map(text_of, cells)))
+    if len(written) > 1:
+        raise RowError(f'row {row.id} has two columns for "image"; remove one')
+    return next(iter(written), None)

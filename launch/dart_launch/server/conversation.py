@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from dart_launch.server.errors import ApiError
+from dart_launch.server.images import ImageSource, image_reference
 from dart_launch.server.media import Reference
 from dart_launch.server.service import GroundingParameters, check_model
 
@@ -51,6 +52,7 @@ _ONLY_AS: dict[str, list[object]] = {
     **{name: [False] for name in ("audio", "background", "conversation", "prompt", "moderation")},
     "web_search_options": [],
 }
+_IMAGE_PARTS = ("image_url", "input_image")
 
 
 class FileInput(BaseModel):
@@ -71,14 +73,22 @@ class VideoUrl(BaseModel):
 
 
 class Part(FileInput):
-    type: str = Field(examples=["text", "file", "video_url", "input_text", "input_file"])
+    type: str = Field(
+        examples=["text", "file", "video_url", "image_url", "input_text", "input_file"]
+    )
     text: str | None = None
     file: FileInput | None = None
     video_url: VideoUrl | str | None = None
+    image_url: ImageSource | str | None = None
     execution: str | None = None
 
+    def image(self, param: str) -> Reference | None:
+        if self.type not in _IMAGE_PARTS:
+            return None
+        return image_reference(self.image_url or ImageSource(file_id=self.file_id), param)
+
     def video(self, param: str) -> Reference | None:
-        if self.type in {"text", "input_text"}:
+        if self.type in {"text", "input_text", *_IMAGE_PARTS}:
             return None
         if self.type == "input_video_reference" and self.execution != "server":
             raise unreadable_on_client(self.type, param)
@@ -86,7 +96,7 @@ class Part(FileInput):
             return (self.file or self).reference(param)
         if self.type in {"video_url", "input_video"} and self.video_url is not None:
             return Reference(url=url_of(self.video_url))
-        message = f'a part of type "{self.type[:40]}" is not text, file or video_url'
+        message = f'a part of type "{self.type[:40]}" is not text, file, video_url or image_url'
         raise ApiError(400, "unsupported_value", message, param)
 
 
@@ -124,8 +134,8 @@ class ConversationRequest(GroundingParameters):
 
     def question(
         self, messages: list[Message], earlier: Reference | None = None
-    ) -> tuple[Reference, str]:
-        """The last user message's text, about the latest video."""
+    ) -> tuple[Reference, str, Reference | None]:
+        """The last user message's text and any image in it, about the latest video."""
         param, video = self.messages_param, earlier
         turns = [message.parts for message in messages if message.role == "user"]
         for parts in turns:
@@ -136,7 +146,11 @@ class ConversationRequest(GroundingParameters):
         if not video or not turns:
             message = "send a user message with a text part, and a file or video_url part"
             raise ApiError(400, "missing_video", message, param)
-        return video, " ".join(part.text for part in turns[-1] if part.text)
+        images = [found for part in turns[-1] if (found := part.image(param))]
+        if len(images) > 1:
+            raise ApiError(400, "unsupported_value", "a message may hold only one image", param)
+        text = " ".join(part.text for part in turns[-1] if part.text)
+        return video, text, next(iter(images), None)
 
 
 def unreadable_on_client(what: str, param: str) -> ApiError:

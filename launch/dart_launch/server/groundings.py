@@ -5,6 +5,7 @@ from pydantic import ConfigDict, Field
 
 from dart_launch.server.conversation import VideoUrl, url_of
 from dart_launch.server.errors import ApiError
+from dart_launch.server.images import ImageSource, image_reference
 from dart_launch.server.media import Reference
 from dart_launch.server.replies import HEARTBEAT, Reply, Stream, event
 from dart_launch.server.service import (
@@ -24,7 +25,8 @@ class GroundingsRequest(GroundingParameters):
     model: str = MODEL_NAME
     file_id: str | None = None
     video_url: VideoUrl | str | None = None
-    queries: list[str] = Field(min_length=1, max_length=256)
+    queries: list[str] = Field(default=[], max_length=256)
+    image: ImageSource | str | None = Field(default=None, description="Alone, or with each query.")
     illustrate: bool = Field(default=False, strict=True, description="Add curves and thumbnails.")
 
 
@@ -35,6 +37,9 @@ async def create_groundings(body: GroundingsRequest, service: TheService) -> Res
     if (body.file_id is None) == (body.video_url is None):
         raise ApiError(400, "invalid_value", "give either file_id or video_url", "file_id")
     video = Reference(body.file_id, url=None if body.video_url is None else url_of(body.video_url))
+    if not body.queries and body.image is None:
+        raise ApiError(400, "invalid_value", "give at least one query, or an image", "queries")
+    image = None if body.image is None else image_reference(body.image, "image")
     stream: Stream[Groundings] | None = None
     if body.stream:
         name = service.uploads.get(body.file_id).filename if body.file_id else video.url
@@ -49,5 +54,5 @@ async def create_groundings(body: GroundingsRequest, service: TheService) -> Res
             heartbeat=progress,
             failure=lambda error: event(error.body, "error"),
         )
-    work = service.ground(video, body.queries, body, body.illustrate)
+    work = service.ground(video, body.queries or [""], body, body.illustrate, image)
     return Reply(work, stream)

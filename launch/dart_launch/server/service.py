@@ -11,6 +11,7 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, Field, StrictFloat
 
 from dart_launch.server.errors import ApiError
+from dart_launch.server.images import fetch_image
 from dart_launch.server.media import Media, Reference
 from dart_launch.server.metrics import Metrics
 from dart_launch.server.openai.past_responses import PastResponses
@@ -123,6 +124,7 @@ class Service(Observer):
         queries: list[str],
         parameters: GroundingParameters,
         illustrate: bool = False,
+        image: Reference | None = None,
     ) -> Groundings:
         """A query that fails has its `error`. If all do, that is the request's error."""
         if self.state == "dead":
@@ -130,6 +132,7 @@ class Service(Observer):
                 503, EngineError.code, "the model's engine is down; see the server's log"
             )
         options = parameters.options(self._grounder.settings)
+        options["image"] = image and await fetch_image(self.media, image)
         async with self.media.opened(reference) as video:
             pairs = [(video, query) for query in queries]
             results = await self._grounder.ground_many(pairs, **options)

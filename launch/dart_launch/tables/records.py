@@ -30,7 +30,7 @@ def plain(column: str) -> str:
 
 
 def is_header(cells: Iterable[str]) -> bool:
-    return set(map(plain, cells)).issuperset(REQUIRED)
+    return not _missing(cells)
 
 
 def likeliest_header(rows: Iterable[list[str]]) -> list[str]:
@@ -44,13 +44,18 @@ def check_columns(columns: Iterable[str], name: str) -> None:
     known = list(map(plain, found))
     if not found:
         raise TableError(f"{name} is empty, or no line of it can be read")
-    for column in REQUIRED:
-        if column not in known:
-            listed = ", ".join(found)[:200]
-            raise TableError(f'{name} has no "{column}" column (found: {listed}); rename or add it')
+    if column := _missing(found):
+        listed = ", ".join(found)[:200]
+        raise TableError(f'{name} has no "{column}" column (found: {listed}); rename or add it')
     distinct = [p if p in OWN_COLUMNS else c for c, p in zip(found, known, strict=True)]
     if twice := [column for column in distinct if distinct.count(column) > 1]:
         raise TableError(f'{name} has two columns named "{twice[0]}"; rename one')
+
+
+def _missing(columns: Iterable[str]) -> str | None:
+    """An image can be the whole query."""
+    known = {"query" if plain(column) == "image" else plain(column) for column in columns}
+    return next((column for column in REQUIRED if column not in known), None)
 
 
 def by_column(header: Sequence[str], cells: Sequence[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from dart_launch.cli.table import results_table
 from dart_vtg import Grounding, Moment, Settings
+from dart_vtg.sample_clip import photograph
 from dart_vtg.settings import flag
 from dart_vtg.video.timeline import clock
 from tests.support.command import assert_refused, run
@@ -31,6 +32,17 @@ def test_json_lines_alone_go_to_stdout_and_a_bad_query_spares_the_rest(tiny, cli
     assert error.startswith("error: query 2: the query is empty")
 
 
+def test_an_image_is_named_in_the_table_and_in_every_output(tiny, clip, tmp_path):
+    photograph("chelsea").save(tmp_path / "[red]猫.png")
+    outputs = {"export": "a.srt", "report": "a.html", "clips": "clips", "min_score": 0}
+    done = run("ground", clip, image="[red]猫.png", cwd=tmp_path, **outputs, **tiny)
+    assert done.returncode == 0, done.stderr
+    assert "[red]猫.png" in done.stdout
+    assert "[red]猫.png" in (tmp_path / "a.srt").read_text()
+    assert "data:image/jpeg" in (tmp_path / "a.html").read_text()
+    assert ["猫" in path.name for path in (tmp_path / "clips").iterdir()] == [True]
+
+
 def test_the_table_shows_the_query(tiny, clip):
     done = run("ground", clip, "[red]a cat", **tiny)
     assert done.returncode == 0
@@ -44,7 +56,9 @@ def test_the_table_shows_the_query(tiny, clip):
         ([__file__, "a cat"], "is not a video"),
         (["CLIP", ""], "query is empty"),
         (["CLIP", "x" * 2001], "limit of 2,000"),
-        (["CLIP"], "Missing argument"),
+        (["CLIP"], "say what to look for"),
+        (["CLIP", "--image", "gone.png"], "gone.png does not exist"),
+        (["CLIP", "a cat", "--image", "a.png", "--image", "b.png"], "one --image"),
         (["CLIP", "a cat", "--colour"], "--colour"),
         (["CLIP", "a cat", "--top-k", "0"], "--top-k"),
         (["CLIP", "a cat", "--config", "gone.toml"], "gone.toml"),

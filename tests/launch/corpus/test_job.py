@@ -24,6 +24,7 @@ from dart_vtg import AsyncGrounder, Grounder
 from dart_vtg.errors import ModelError
 from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.methods import METHODS
+from dart_vtg.sample_clip import photograph
 from tests.support.clips import write_numbered
 from tests.support.corpus import (
     CrashingGrounder,
@@ -160,6 +161,28 @@ def test_a_rows_own_options_count_in_every_format_and_are_redone_when_edited(qui
     (tmp_path / "m.jsonl").write_text("\n".join(map(json.dumps, records)))
     rows_done, [edited, _] = run("m.jsonl")
     assert (rows_done, edited["moments"][0]["start_seconds"] >= 90) == (1, True)
+
+
+def test_an_image_column_is_asked_and_a_changed_image_is_asked_again(quick, clip, tmp_path):
+    still, out = tmp_path / "still.png", tmp_path / "results.jsonl"
+    (tmp_path / "broken.png").write_text("not a picture")
+    cells = [("", "still.png"), ("a cat", "still.png"), ("a cat", ""), ("", "broken.png")]
+    rows = [(clip.name, *own) for own in [*cells, ("", "gone.png"), ("", "")]]
+    manifest = write_manifest(tmp_path / "manifest.csv", rows, ("video", "query", "Image"))
+    with Grounder(**quick) as grounder:
+        for name, rows_to_do in [("chelsea", 4), ("rocket", 2)]:
+            photograph(name).save(still)
+            summary = ground_corpus(manifest, out, videos=clip.parent, **quick)
+            results = read_results(out)
+            assert summary.rows_to_do == rows_to_do
+            expected = grounder.ground(clip, image=still).model_dump()
+            assert results[0]["moments"] == [pytest.approx(expected["moments"][0], abs=2e-4)]
+    assert [(one["query"], one["image"]) for one in results[:3]] == [
+        ("still.png", "still.png"),
+        ("a cat", "still.png"),
+        ("a cat", None),
+    ]
+    assert codes(results) == [None] * 3 + ["invalid_query"] * 3
 
 
 def test_a_job_begun_by_another_version_of_its_method_asks_before_mixing(job, videos, monkeypatch):

@@ -9,11 +9,13 @@ from itertools import chain
 from pydantic_core import to_json
 
 from dart_launch.corpus.actors.decode_actor import RayDecoders
+from dart_launch.corpus.actors.images import RowImages
 from dart_launch.corpus.actors.logs import ActorLog
 from dart_launch.corpus.ledger import Stored
 from dart_launch.corpus.placement import Placement
 from dart_launch.corpus.worklist import Entry, Task
 from dart_vtg import AsyncGrounder, Grounding, Settings
+from dart_vtg.errors import ROW_ERRORS
 from dart_vtg.models.presets import Setup
 from dart_vtg.runtime.concurrency import map_all
 from dart_vtg.runtime.stage_clock import Stage
@@ -31,6 +33,7 @@ class EngineActor:
         os.environ.update(environment, OMP_NUM_THREADS=str(placement.threads_per_engine))
         decoders = RayDecoders(placement.decode_actors_per_engine, settings, environment)
         self._make_grounder = partial(grounder, settings, decoders=decoders)
+        self._images = RowImages()
 
     @cached_property
     def _grounder(self) -> AsyncGrounder:
@@ -50,12 +53,10 @@ class EngineActor:
         """The results, and this engine's time in each stage so far."""
         alike = defaultdict(list)
         for entry in task.entries:
-            alike[tuple(entry.options.items())].append(entry)
+            alike[entry.image, *entry.options.items()].append(entry)
 
         async def ground(entries: list[Entry]) -> list[Stored]:
-            pairs = [(task.location, entry.query) for entry in entries]
-            results = await self._grounder.ground_many(pairs, **entries[0].options)
-            return list(map(stored, entries, results))
+            return list(map(stored, entries, await self._ground_alike(task.location, entries)))
 
         groups = await map_all(list(alike.values()), ground)
         return list(chain.from_iterable(groups)), self._grounder.stage_seconds
@@ -65,6 +66,17 @@ class EngineActor:
 
     async def close(self) -> None:
         await self._grounder.aclose()
+
+    async def _ground_alike(self, video: str, entries: list[Entry]) -> list[Grounding]:
+        """They share their options and any image."""
+        pairs, first = [(video, entry.query) for entry in entries], entries[0]
+        if not first.image:
+            return await self._grounder.ground_many(pairs, **first.options)
+        try:
+            async with self._images.opened(first.image) as image:
+                return await self._grounder.ground_many(pairs, image=image, **first.options)
+        except ROW_ERRORS as error:
+            return [Grounding.failed(entry.id, video, entry.query, error) for entry in entries]
 
 
 def stored(entry: Entry, result: Grounding) -> Stored:

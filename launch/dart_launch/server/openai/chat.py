@@ -32,12 +32,12 @@ class ChatRequest(ConversationRequest):
 async def create_chat_completion(body: ChatRequest, service: TheService) -> Response:
     """The reply's content is the result, as JSON."""
     body.check()
-    video, query = body.question(body.messages)
+    video, query, image = body.question(body.messages)
     write = answer_writer(body.response_format, "response_format")
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": MODEL_NAME}
 
     async def complete() -> dict[str, Any]:
-        [result] = (await service.ground(video, [query], body)).data
+        [result] = (await service.ground(video, [query], body, image=image)).data
         message = {"role": "assistant", "content": write(result), "refusal": None}
         usage = result.usage.model_dump()
         return head | {

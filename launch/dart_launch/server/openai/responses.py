@@ -72,7 +72,7 @@ class ResponseRequest(ConversationRequest):
 async def create_response(body: ResponseRequest, service: TheService) -> Response:
     """The output's text is the result, as JSON."""
     body.check()
-    video, query = body.question(body.messages, body.earlier_video(service))
+    video, query, image = body.question(body.messages, body.earlier_video(service))
     write = answer_writer(body.text.format if body.text else None, "text.format")
     id = uuid.uuid4().hex
     begun = {
@@ -88,7 +88,7 @@ async def create_response(body: ResponseRequest, service: TheService) -> Respons
     }
 
     async def complete() -> dict[str, Any]:
-        [result] = (await service.ground(video, [query], body)).data
+        [result] = (await service.ground(video, [query], body, image=image)).data
         part = {"type": "output_text", "text": write(result), "annotations": []}
         item = {"id": f"msg_{id}", "type": "message", "role": "assistant", "status": "completed"}
         usage = {
