@@ -111,7 +111,8 @@ class Pipeline:
     async def illustrate(
         self, video: Video, track: Track, query: Query, result: Grounding
     ) -> Illustration:
-        if (points := self._curves.get(_curve_key(video, result))) is None:
+        # Two images may have one name, so one that is at hand is scored again.
+        if query.image or (points := self._curves.get(_curve_key(video, result))) is None:
             if result.image and not query.image:
                 raise QueryError(f"this result is not recent, so give its image, {result.image}")
             points = self._curves[_curve_key(video, await self.ground(video, track, query))]
@@ -198,5 +199,5 @@ def _curve_key(video: Video, result: Grounding) -> Hashable:
         video.source.from_seconds,
         video.source.to_seconds,
         result.label,
-        *((*one.span, one.score) for one in result.moments),
+        *((*one.span, one.score) for one in result.moments[:1]),  # a search drops others
     )

@@ -25,7 +25,7 @@ _REPEAT_SHARE, _GUESS_SHARE = 0.5, 0.1
 def alike_moments(
     likeness: Likeness, track: Track, settings: Settings
 ) -> tuple[list[Moment], list[Keyframe]]:
-    """Best first, and the most alike frame of each in the order of time."""
+    """Best first, and the most alike frame of the best and of each that is found."""
     timeline, moments, peaks = track.timeline, list[Moment](), []
     is_free = np.ones(len(timeline), bool)
     for chance, peak, run in sorted(_runs(likeness, track, settings), key=lambda one: -one[0]):
@@ -37,7 +37,8 @@ def alike_moments(
         is_free[max(free[0] - 1, 0) : free[-1] + 2] = False  # so that none touches another
         start, end = (round(one, 3) for one in timeline.span(range(free[0], free[-1] + 1)))
         moments.append(Moment(start_seconds=start, end_seconds=end, score=score))
-        peaks.append(min(max(peak, free[0]), free[-1]))
+        if score >= settings.min_score or not peaks:
+            peaks.append(min(max(peak, free[0]), free[-1]))
     return moments, [
         Keyframe(
             time_seconds=round(timeline.times_seconds[peak], 3),
