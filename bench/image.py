@@ -14,6 +14,7 @@ from safetensors.numpy import save_file
 from bench.labelled import markdown
 from dart_vtg import AsyncGrounder, QueryImage, Settings, VideoFile
 from dart_vtg.evaluation.calibrating import logistic_weights
+from dart_vtg.evidence.frames.calibration import commonness
 from dart_vtg.evidence.images.calibration import FOLDER, ImageCalibration
 from dart_vtg.evidence.images.matching import likeness
 from dart_vtg.moments.shots import alike_moments
@@ -24,8 +25,7 @@ from dart_vtg.video.playback import frame_at, source_of
 
 # It keeps the slopes gentle, which leaves room for another precision and for sparser tracks.
 _PULL = 0.002
-_LEAST_COMMONNESS_QUANTILE = 0.02
-_SPREAD = 0.1  # of cosines, about their mean: the regressions are fitted in these units
+_LEAST_COMMONNESS_QUANTILE = 0.1
 
 
 def cropped(picture, random):
@@ -85,39 +85,35 @@ async def cases_of(images, tracks, count, photographs):
 
 def fitted(card, tracks, cases):
     """On stills alone. The videos of `tracks` stand for all others."""
-    rows, is_own, rivals = [], [], []
+    rows, rivals = [], []
     for case in (one for one in cases if one.video in tracks and one.seconds is not None):
         peaks = {}
         for video, track in tracks.items():
             # As in use, the calibration knows neither this video nor the still's.
             scenes = [own.scene for v, own in tracks.items() if v not in {video, case.video}]
             products = (track.features @ case.views.T).max(axis=0)
-            commonness = ImageCalibration(card, scenes=np.array(scenes)).commonness(
-                case.views[products.argmax()], track.scene
-            )
+            common = commonness(np.array(scenes), case.views[products.argmax()], track.scene)
             peaks[video] = products.max()
-            rows.append([peaks[video], commonness])
-            is_own.append(video == case.video)
-        rivals += [[peaks.pop(case.video)], [max(peaks.values())]]
+            rows.append([peaks[video], common, video == case.video])
+        rivals += [peaks.pop(case.video), max(peaks.values())]
+    cosines, common, is_own = np.transpose(rows)
+    least = np.quantile(common, _LEAST_COMMONNESS_QUANTILE)
     return ImageCalibration(
         card,
-        alike=regression(np.array(rows), np.array(is_own)),
+        alike=regression(cosines - common.clip(least), is_own.astype(bool)),
         # A still's own video against the most alike other one.
         same=regression(np.array(rivals), np.resize([True, False], len(rivals))),
         scenes=np.array([track.scene for track in tracks.values()]),
-        least_commonness=np.quantile(np.array(rows)[:, 1], _LEAST_COMMONNESS_QUANTILE),
+        least_commonness=least,
     )
 
 
-def regression(cosines, is_present):
-    """A weight for each column, and one for 1. The pull is per row, and on the slopes alone."""
-    means = cosines.mean(axis=0)
-    terms = np.c_[(cosines - means) / _SPREAD, np.full(len(cosines), 100)]
-    *slopes, offset = logistic_weights(
-        terms, is_present, np.zeros(terms.shape[1]), _PULL * len(terms)
-    )
-    slopes = np.array(slopes) / _SPREAD
-    return np.array([*slopes, 100 * offset - slopes @ means], np.float32)
+def regression(values, is_present):
+    """A slope and an offset. The offset's term is so large that the pull is on the slope alone."""
+    scales, mean = np.array([10, 100]), values.mean()
+    terms = np.c_[values - mean, np.ones(len(values))] * scales
+    slope, offset = scales * logistic_weights(terms, is_present, np.zeros(2), _PULL * len(terms))
+    return np.array([slope, offset - slope * mean], np.float32)
 
 
 def figures(case, calibration, tracks, settings):

@@ -23,12 +23,12 @@ class ImageCalibration(NamedTuple):
     """The defaults are rough ones, for an encoder that was never fitted."""
 
     card: Features
-    # Logistic regressions. That a frame is like the picture, from their cosine, the picture's
-    # commonness, and 1. That it is the picture's very shot, from their cosine, and 1.
-    alike: Features = np.array([40, 0, -33], np.float32)
+    # The slopes and offsets of two logistic regressions. That a frame is like the picture, from how
+    # far their cosine exceeds the picture's commonness. That it is its very shot, from the cosine.
+    alike: Features = np.array([40, -3], np.float32)
     same: Features = np.array([40, -35], np.float32)
     scenes: Features = np.zeros((0, 0), np.float32)  # the mean frame of each video of the fit
-    least_commonness: float = 0  # below this the fit saw too little to earn a picture more credit
+    least_commonness: float = 0.75  # a picture unlike all the scenes earns no more credit
 
     @classmethod
     def of(cls, card: Features) -> Self:
@@ -44,14 +44,11 @@ class ImageCalibration(NamedTuple):
     def is_fitted(self) -> bool:
         return bool(len(self.scenes))
 
-    def commonness(self, picture: Features, scene: Features) -> float:
-        """`scene` is the video's mean frame."""
-        own = commonness(self.scenes, picture, scene) if self.is_fitted else 0
-        return max(own, float(self.least_commonness))
-
     def log_odds_alike(self, cosines: Curve, picture: Features, scene: Features) -> Curve:
-        slope, per_commonness, offset = self.alike.tolist()
-        return slope * cosines + per_commonness * self.commonness(picture, scene) + offset
+        """`scene` is the video's mean frame."""
+        common = commonness(self.scenes, picture, scene) if self.is_fitted else 0
+        slope, offset = self.alike.tolist()
+        return slope * (cosines - max(common, float(self.least_commonness))) + offset
 
     def chances(self, cosines: Curve, log_odds_alike: Curve) -> Curve:
         """What is only like the picture counts half, so that its own shot ranks above it."""
