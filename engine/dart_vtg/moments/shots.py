@@ -15,11 +15,14 @@ from dart_vtg.video.timeline import Curve
 
 # A moment reaches this share of the way from its shot's peak down to the video's floor, and within
 # these cosines. So it is a whole shot among unlike ones, and a part of a video that has only one.
-_DROP_SHARE, _LEAST_DROP, _MOST_DROP = 0.4, 0.03, 0.1
+_DROP_SHARE, _LEAST_DROP, _MOST_DROP = 0.4, 0.03, 0.12
 _FLOOR_PERCENTILE = 10
 _PAUSE_SECONDS = 1
 # A lesser peak of a shot is the picture again within this share of the drop, and else a guess.
 _REPEAT_SHARE, _GUESS_SHARE = 0.5, 0.1
+# The shots of one video resemble each other, so a lesser one must also stand out there. Its chance
+# falls to a guess's between these shares of the way from the best peak down to the floor.
+_FALLS, _LEAST_WAY = (0.2, 0.5), 0.2
 
 
 def alike_moments(
@@ -61,14 +64,17 @@ def _runs(
     """Each with its chance and its peak."""
     cosines, pause = likeness.similarity, _PAUSE_SECONDS * track.timeline.fps
     floor = np.percentile(cosines, _FLOOR_PERCENTILE)
+    best = cosines.max()
     for start, stop in pairwise([0, *track.cuts(settings.cut_similarity).tolist(), len(cosines)]):
         top = cosines[start:stop].max()
         drop = min(max(_DROP_SHARE * (top - floor), _LEAST_DROP), _MOST_DROP)
+        fall = (best - top) / max(best - floor, _LEAST_WAY)
+        shot_share = float(np.interp(fall, _FALLS, (1, _GUESS_SHARE)))
         runs: list[range] = []
         for run in runs_of(cosines[start:stop] >= top - drop):
             goes_on = runs and start + run.start - runs[-1].stop <= pause
             runs.append(range(runs.pop().start if goes_on else start + run.start, start + run.stop))
         for run in runs:
             peak = run.start + int(cosines[run.start : run.stop].argmax())
-            share = 1 if cosines[peak] >= top - _REPEAT_SHARE * drop else _GUESS_SHARE
+            share = shot_share if cosines[peak] >= top - _REPEAT_SHARE * drop else _GUESS_SHARE
             yield share * float(likeness.chances[peak]), peak, run
