@@ -38,6 +38,10 @@ class BadContentError(VideoError):
     """The fault lies in the file's bytes, and lasts as long as they do."""
 
 
+class SoundOnlyError(BadContentError):
+    """The file has no picture, and so answers only queries about what is said."""
+
+
 class FolderError(InputError):
     code = "unusable_folder"
 

@@ -47,6 +47,9 @@ class Observer:
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
         """More of a video has been embedded. Not called for a video that is in the cache."""
 
+    def transcribing(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
+        """More of a video's sound has been through Whisper."""
+
     def indexing(self, done: int, total: int) -> None:
         """A search has dealt with another of its folder's new and changed files."""
 

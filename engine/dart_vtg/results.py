@@ -43,6 +43,14 @@ class Moment(BaseModel):
         return Span(self.start_seconds, self.end_seconds)
 
 
+class Sentence(BaseModel):
+    """A part of what is said in a video."""
+
+    start_seconds: float
+    end_seconds: float
+    text: str
+
+
 class Keyframe(BaseModel):
     time_seconds: float
     relevance: float

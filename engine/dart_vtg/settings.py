@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, cast
 
 from platformdirs import user_cache_path
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ByteSize,
@@ -27,6 +28,7 @@ from pydantic import (
 from dart_kernels import KernelSettings
 from dart_vtg.errors import SettingsError
 from dart_vtg.methods import METHODS, Method, MethodName
+from dart_vtg.video.languages import language_code
 from dart_vtg.video.times import parse_seconds
 
 EvidenceName: TypeAlias = Literal["auto", "picture", "speech", "both"]
@@ -41,6 +43,7 @@ DEFAULT_MIN_SCORE = 0.3
 _KERNEL = KernelSettings()
 _VIDEOS_PER_DECODER = 4
 _MANY_MOMENTS = 10
+_SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SHORT_FLAGS = {"from_seconds": "--from", "to_seconds": "--to"}
 
 
@@ -48,6 +51,13 @@ def _option(default: Any, group: str, description: str, **bounds: Any) -> Any:
     return Field(default, description=description, json_schema_extra={"group": group}, **bounds)
 
 
+def _known_language(tag: str) -> str:
+    if code := language_code(tag):
+        return code
+    raise ValueError("it should be a language's two letters, such as de")
+
+
+_Language: TypeAlias = Annotated[str, AfterValidator(_known_language)]
 _RETIRED = _option(None, "Retired", "Has no effect.")
 
 
@@ -73,6 +83,14 @@ class Settings(BaseModel):
         None, "Models", "The language model: a Hugging Face name or a folder.", min_length=1)
     encoder: str | None = _option(
         None, "Models", "The dual encoder: a Hugging Face name or a folder.", min_length=1)
+
+    speech_model: str = _option(
+        "openai/whisper-small", "Speech", "Whisper: a Hugging Face name or a folder.", min_length=1)
+    sentence_encoder: str = _option(
+        _SENTENCE_ENCODER, "Speech", "Finds topics: a Hugging Face name or a folder.", min_length=1)
+    language: _Language | None = _option(
+        None, "Speech", "What is spoken, such as de; it also chooses subtitles. Default: detected.")
+    subtitles: bool = _option(True, "Speech", "Use a video's subtitles, in place of Whisper.")
 
     backend: Literal["vllm", "transformers", "openai"] | None = _option(
         None, "Engine", "Default: openai with --base-url, vllm on a GPU, otherwise transformers.")
@@ -223,6 +241,7 @@ class Settings(BaseModel):
             fault = error.errors()[-1]
             reason = fault["msg"].replace("Input should", "it should")
             reason = reason.removeprefix(f"Value error, {fault['input']!r} is not a time; ")
+            reason = reason.removeprefix("Value error, ")
             raise SettingsError(
                 f"{origins[str(fault['loc'][0])]} cannot be {fault['input']!r}: {reason}"
             ) from None

@@ -14,7 +14,14 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from dart_vtg.errors import ModelError, first_line
 
-_PINNED = {"google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
+_PINNED = {
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+}
 _SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
 _NEEDED_FILES = [
     {"tokenizer_config.json"},
@@ -62,7 +69,7 @@ class Checkpoint:
 
     def load(self, auto_class: Any, **options: Any) -> Any:
         name, revision = self.location
-        with self.explaining_failure(), _quietly(is_local=revision is None):
+        with self.explaining_failure(), quietly(is_local=revision is None):
             return auto_class.from_pretrained(
                 name, revision=revision, trust_remote_code=False, **options
             )
@@ -106,7 +113,7 @@ def _is_whole(snapshot: Path) -> bool:
 
 
 @contextmanager
-def _quietly(is_local: bool) -> Iterator[None]:
+def quietly(is_local: bool) -> Iterator[None]:
     """Bars are for downloads."""
     from transformers import logging as hf_logging
 

@@ -14,6 +14,8 @@ _SMOLVLM = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 GIB = 2**30
 # The encoder, LLaVA's tower, their activations, CuPy's pool and a CUDA context.
 _OWN_GPU_BYTES = 3 * GIB
+# Set aside only by an engine that is started for speech. In any other, Whisper runs on the CPU.
+_WHISPER_GPU_BYTES = 3 * GIB
 # What a language model needs beside its weights: activations, and a few prompts' keys and values.
 _WORKING_BYTES = 2.4 * GIB
 _LLAVA_GPU_BYTES = 2 * 7.57e9 + _WORKING_BYTES
@@ -115,4 +117,5 @@ def vllm_memory_fraction(settings: Settings, hardware: Hardware) -> float:
 
 
 def _vllm_bytes(settings: Settings, hardware: Hardware) -> float:
-    return hardware.gpu_memory_bytes * settings.gpu_memory_fraction - _OWN_GPU_BYTES
+    own = _OWN_GPU_BYTES + _WHISPER_GPU_BYTES * (settings.evidence == "speech")
+    return hardware.gpu_memory_bytes * settings.gpu_memory_fraction - own

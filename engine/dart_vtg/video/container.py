@@ -10,10 +10,16 @@ from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 from av.video import VideoStream
 
-from dart_vtg.errors import BadContentError, LimitError, VideoError, VideoNotFoundError
+from dart_vtg.errors import (
+    BadContentError,
+    LimitError,
+    SoundOnlyError,
+    VideoError,
+    VideoNotFoundError,
+)
 from dart_vtg.video.messages import Source
 
 _OPENING_OTHERS = {"concat", "dash", "hls", "imf", "sdp", "vobsub"}  # files or addresses
@@ -55,6 +61,15 @@ def open_file(source: Source) -> BinaryIO:
 
 @contextmanager
 def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
+    with open_media(source) as container:
+        stream = _video_track(container, source)
+        check_frame_size(stream.codec_context.width, stream.codec_context.height, source)
+        check_length(stated_seconds(container, stream) or 0, source)
+        yield container, stream
+
+
+@contextmanager
+def open_media(source: Source) -> Iterator[InputContainer]:
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
     with open_file(source) as file:
         if _ARCHIVE.match(file.read(512)):
@@ -68,10 +83,7 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
                 "(playlists are not followed)"
             ) from None
         with container:
-            stream = _video_track(container, source)
-            check_frame_size(stream.codec_context.width, stream.codec_context.height, source)
-            check_length(stated_seconds(container, stream) or 0, source)
-            yield container, stream
+            yield container
 
 
 def _video_track(container: InputContainer, source: Source) -> VideoStream:
@@ -79,9 +91,10 @@ def _video_track(container: InputContainer, source: Source) -> VideoStream:
     if not tracks:
         kinds = sorted({stream.type for stream in container.streams})
         held = ["a cover picture" if kind == "video" else kind for kind in kinds]
-        raise BadContentError(
-            f"{source.name} has no video track (it holds {' and '.join(held) or 'nothing'})"
-        )
+        message = f"{source.name} has no video track (it holds {' and '.join(held) or 'nothing'})"
+        if "audio" in kinds:
+            raise SoundOnlyError(f"{message}; --evidence speech searches what is said in it")
+        raise BadContentError(message)
     best = container.streams.best("video")
     track = next((track for track in tracks if track is best), tracks[0])
     if track.codec_context is None:
@@ -114,7 +127,7 @@ def timestamps_may_jump(container: InputContainer) -> bool:
     return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
 
 
-def stated_seconds(container: InputContainer, stream: VideoStream) -> float | None:
+def stated_seconds(container: InputContainer, stream: Stream) -> float | None:
     """The header's claim: the track's length, or else the whole file's."""
     assert stream.time_base
     if container.format.name == "avi" and stream.frames:

@@ -5,12 +5,18 @@ import os
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    from dart_vtg.video.sidecars import Sidecar
+
 Pixels: TypeAlias = NDArray[np.uint8]  # RGB, channels last, upright
+Audio: TypeAlias = NDArray[np.float32]  # one channel at SPEECH_RATE
+
+SPEECH_RATE = 16_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Source:
     min_change: float = 0  # frames that change less are not embedded
     from_seconds: float = 0  # a scan gives the samples from here, up to but not at `to_seconds`
     to_seconds: float = math.inf
+    is_sound_only: bool = False
 
 
 def locate(name: str) -> str:
@@ -51,6 +58,9 @@ class Video(NamedTuple):
     stated_seconds: float | None  # what the header claims
     picture_size: tuple[int, int]  # the width and height of its first frame, on a screen
     origin_seconds: float  # the container's time at the start of playback
+    has_sound: bool = False
+    has_text_track: bool = False
+    sound_seconds: float | None = None  # what the header claims
 
 
 class FrameId(NamedTuple):
@@ -77,6 +87,17 @@ class ScanEnd(NamedTuple):
     warnings: list[str]
 
 
+class Cue(NamedTuple):
+    start_seconds: float
+    end_seconds: float
+    text: str
+
+
+class Subtitles(NamedTuple):
+    cues: list[Cue]  # by their starts; none if the video has no subtitles that can be used
+    warnings: list[str]
+
+
 class Decoders(Protocol):
     """Decoding in processes that can be ended, so that a hang or crash fails one video."""
 
@@ -88,5 +109,15 @@ class Decoders(Protocol):
     async def frames_at(
         self, video: Video, frame_ids: list[FrameId], size: FrameSize
     ) -> list[Pixels]: ...
+
+    def listen(self, video: Video, start_seconds: float) -> AsyncGenerator[Audio, None]:
+        """Its sound, from that time to the end."""
+
+    async def subtitles(
+        self, video: Video, sidecars: "tuple[Sidecar, ...]", language: str | None
+    ) -> Subtitles: ...
+
+    async def has_text_track(self, source: Source) -> bool:
+        """From the header alone, where `identify` reads the whole file."""
 
     async def aclose(self) -> None: ...

@@ -11,7 +11,18 @@ from typing import Any
 
 from dart_vtg.errors import DecoderError, GroundingError, VideoChangedError
 from dart_vtg.video.catalogue import Catalogue
-from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
+from dart_vtg.video.messages import (
+    Audio,
+    FrameId,
+    FrameSize,
+    Pixels,
+    Samples,
+    ScanEnd,
+    Source,
+    Subtitles,
+    Video,
+)
+from dart_vtg.video.sidecars import Sidecar
 from dart_vtg.video.slots import Slots
 from dart_vtg.video.worker import HEADER, Signal, pack
 
@@ -31,6 +42,7 @@ class DecoderPool:
         # Separate allowances, so that short calls and short videos never wait for long scans.
         self._short_scan_slots = Slots(size)
         self._long_scan_slots = Slots(size)
+        self._listening_slots = Slots(size)
         self._call_slots = Slots(size)
         self._catalogue = Catalogue(lambda source: self._ask("identify", source))
         self._most_idle = 3 * size
@@ -51,9 +63,24 @@ class DecoderPool:
         async with aclosing(self._call(slots, "scan", video.source, size)) as messages:
             async for message in messages:
                 yield message
-        # Or new content would be cached under the old digest.
-        if (await self.identify(video.source)).digest != video.digest:
-            raise VideoChangedError.of(video.source.name)
+        await self._check_unchanged(video)
+
+    async def listen(self, video: Video, start_seconds: float) -> AsyncGenerator[Audio, None]:
+        call = self._call(
+            self._listening_slots, "listen", video.source, video.origin_seconds, start_seconds
+        )
+        async with aclosing(call) as messages:
+            async for message in messages:
+                await self._check_unchanged(video)  # the caller stores each part as it goes
+                yield message
+
+    async def subtitles(
+        self, video: Video, sidecars: tuple[Sidecar, ...], language: str | None
+    ) -> Subtitles:
+        return await self._ask("subtitles", video.source, video.origin_seconds, sidecars, language)
+
+    async def has_text_track(self, source: Source) -> bool:
+        return await self._ask("has_text_track", source)
 
     async def frames_at(
         self, video: Video, frame_ids: list[FrameId], size: FrameSize
@@ -63,6 +90,11 @@ class DecoderPool:
     async def aclose(self) -> None:
         self._idle.clear()
         await asyncio.gather(*map(self._end, list(self._processes)))
+
+    async def _check_unchanged(self, video: Video) -> None:
+        """Or new content would be cached under the old digest."""
+        if (await self.identify(video.source)).digest != video.digest:
+            raise VideoChangedError.of(video.source.name)
 
     async def _ask(self, name: str, source: Source, *arguments: object) -> Any:
         [reply] = [reply async for reply in self._call(self._call_slots, name, source, *arguments)]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import av
 import numpy as np
@@ -9,15 +10,28 @@ import numpy as np
 from dart_vtg.errors import LimitError, VideoChangedError
 from dart_vtg.video.av_reader import AvReader
 from dart_vtg.video.clock import SampleGrid
-from dart_vtg.video.container import open_file
+from dart_vtg.video.container import check_length, open_file, open_media, stated_seconds
 from dart_vtg.video.decord_reader import DecordReader
-from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
+from dart_vtg.video.messages import (
+    Audio,
+    FrameId,
+    FrameSize,
+    Pixels,
+    Samples,
+    ScanEnd,
+    Source,
+    Video,
+)
 from dart_vtg.video.picture import Display, Shown, checksum
+from dart_vtg.video.sound import mono_seconds
+from dart_vtg.video.subtitles import read_subtitles, text_tracks
 from dart_vtg.video.thinning import Sampled, thinned
 
 _KEPT_PER_MESSAGE, _FRAMES_PER_MESSAGE = 16, 512
+_SECONDS_PER_MESSAGE = 30
 
 OnProgress = Callable[[], None]
+subtitles = read_subtitles
 
 
 def _ignore() -> None:
@@ -29,15 +43,37 @@ def check(source: Source, on_progress: OnProgress = _ignore) -> None:
 
 
 def identify(source: Source, on_progress: OnProgress = _ignore) -> Video:
-    reader = AvReader(source, on_progress)
-    reader.check_start()
-    digest = hashlib.sha256(reader.edition)
+    with open_media(source) as container:
+        sound = next(iter(container.streams.audio), None)
+        seconds = stated_seconds(container, sound) if sound and sound.time_base else None
+        tracks = bool(sound), bool(text_tracks(container)), seconds
+        if source.is_sound_only:
+            check_length(seconds or 0, source)
+            edition, facts = b"", (seconds, (0, 0), (container.start_time or 0) / av.time_base)
+    if not source.is_sound_only:
+        reader = AvReader(source, on_progress)
+        reader.check_start()
+        edition = reader.edition
+        facts = reader.stated_seconds, reader.picture_size, reader.origin_seconds
+    digest = hashlib.sha256(edition)
     with open_file(source) as file:
         while block := file.read(2**22):
             digest.update(block)
             on_progress()
-        facts = reader.stated_seconds, reader.picture_size, reader.origin_seconds
-        return Video(source, digest.hexdigest(), file.tell(), *facts)
+        return Video(source, digest.hexdigest(), file.tell(), *facts, *tracks)
+
+
+def has_text_track(source: Source, on_progress: OnProgress = _ignore) -> bool:
+    with open_media(source) as container:
+        return bool(text_tracks(container))
+
+
+def listen(
+    source: Source, origin_seconds: float, start_seconds: float, on_progress: OnProgress = _ignore
+) -> Iterator[Audio]:
+    seconds = mono_seconds(source, origin_seconds, start_seconds, on_progress)
+    while block := list(islice(seconds, _SECONDS_PER_MESSAGE)):
+        yield np.concatenate(block)
 
 
 def scan(

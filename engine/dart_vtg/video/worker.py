@@ -49,7 +49,7 @@ def serve() -> None:
         name, source, arguments = pickle.loads(sys.stdin.buffer.read(*HEADER.unpack(header)))
         try:
             result: Any = getattr(reading, name)(source, *arguments, on_progress)
-            for message in result if name == "scan" else [result]:
+            for message in result if name in {"scan", "listen"} else [result]:
                 send(message)
             send(Signal.DONE)
         except GroundingError as error:

@@ -13,10 +13,10 @@ import av
 from dart_launch.exports.cuts import Cut, cuts_of
 from dart_launch.exports.destinations import check_folder, writing
 from dart_launch.exports.encoding import encode_clip
-from dart_launch.exports.sound_tracks import Sound, choose_sound
 from dart_vtg import Grounding, GroundingError
 from dart_vtg.errors import first_line
 from dart_vtg.runtime.atomic import staged
+from dart_vtg.video.sound_tracks import Sound, choose_sound
 
 _NAME_PART_BYTES = 80
 

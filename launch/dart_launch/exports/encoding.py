@@ -14,12 +14,12 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dart_launch.exports.sound import SAMPLE_RATE, sound_between
-from dart_launch.exports.sound_tracks import Sound
 from dart_vtg.video.av_reader import Packet
 from dart_vtg.video.colour import BT709, needs_mapping
 from dart_vtg.video.messages import Source
 from dart_vtg.video.picture import Display, Shown, even, filtered
 from dart_vtg.video.playback import ROUNDING_SECONDS, frame_at, frames_from
+from dart_vtg.video.sound_tracks import Sound
 from dart_vtg.video.timeline import Span
 
 # Every usual frame rate is a whole number of these.

@@ -16,8 +16,19 @@ from dart_launch.corpus.placement import PROCESSES_PER_DECODE_ACTOR, RESERVED_CP
 from dart_vtg.errors import GroundingError
 from dart_vtg.runtime.shared_work import SharedWork
 from dart_vtg.settings import Settings
-from dart_vtg.video.messages import FrameId, FrameSize, Pixels, Samples, ScanEnd, Source, Video
+from dart_vtg.video.messages import (
+    Audio,
+    FrameId,
+    FrameSize,
+    Pixels,
+    Samples,
+    ScanEnd,
+    Source,
+    Subtitles,
+    Video,
+)
 from dart_vtg.video.pool import DecoderPool
+from dart_vtg.video.sidecars import Sidecar
 
 
 class DecodeActorLostError(GroundingError):
@@ -36,17 +47,16 @@ class DecodeActor:
         # In Ray's own folder, which goes with a private cluster even if this actor is killed.
         self._downloads = Downloads(ray.get_runtime_context().get_temp_dir())
         # Each with a lock, since a generator cannot be closed while it runs.
-        self._scans: dict[str, tuple[AsyncGenerator[Samples | ScanEnd, None], asyncio.Lock]] = {}
+        self._scans: dict[str, tuple[AsyncGenerator[Any, None], asyncio.Lock]] = {}
 
     async def identify(self, source: Source) -> Video:
         async with self._downloads.local(source) as local:
             return (await self._pool.identify(local))._replace(source=source)
 
-    async def scan_on(
-        self, scan_id: str, video: Video, size: FrameSize
-    ) -> Samples | ScanEnd | None:
+    async def scan_on(self, scan_id: str, method: str, video: Video, argument: object) -> Any:
+        """The next message of the pool's `scan` or `listen`, and None after the last."""
         if scan_id not in self._scans:
-            self._scans[scan_id] = self._scan(video, size), asyncio.Lock()
+            self._scans[scan_id] = self._scan(method, video, argument), asyncio.Lock()
         scan, lock = self._scans[scan_id]
         async with lock:
             return await anext(scan, None)
@@ -62,14 +72,22 @@ class DecodeActor:
         async with self._downloads.local(video.source) as local:
             return await self._pool.frames_at(video._replace(source=local), frame_ids, size)
 
+    async def subtitles(
+        self, video: Video, sidecars: tuple[Sidecar, ...], language: str | None
+    ) -> Subtitles:
+        async with self._downloads.local(video.source) as local:
+            return await self._pool.subtitles(video._replace(source=local), sidecars, language)
+
     async def close(self) -> None:
         await self._pool.aclose()
         self._downloads.close()
 
-    async def _scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
+    async def _scan(self, method: str, video: Video, argument: object) -> AsyncGenerator[Any, None]:
         async with (
             self._downloads.local(video.source) as local,
-            aclosing(self._pool.scan(video._replace(source=local), size)) as messages,
+            aclosing(
+                getattr(self._pool, method)(video._replace(source=local), argument)
+            ) as messages,
         ):
             async for message in messages:
                 yield message
@@ -98,14 +116,28 @@ class RayDecoders:
             )
         return self._known[source]
 
-    async def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
+    def scan(self, video: Video, size: FrameSize) -> AsyncGenerator[Samples | ScanEnd, None]:
+        return self._pull("scan", video, size)
+
+    def listen(self, video: Video, start_seconds: float) -> AsyncGenerator[Audio, None]:
+        return self._pull("listen", video, start_seconds)
+
+    async def subtitles(
+        self, video: Video, sidecars: tuple[Sidecar, ...], language: str | None
+    ) -> Subtitles:
+        return await self._call(self._slot(video.source), "subtitles", video, sidecars, language)
+
+    async def has_text_track(self, source: Source) -> bool:
+        return (await self.identify(source)).has_text_track
+
+    async def _pull(self, method: str, video: Video, argument: object) -> AsyncGenerator[Any, None]:
         slot, scan_id = self._slot(video.source), uuid.uuid4().hex
         actor = self._actors[slot]
         self._load[slot] += 1
         try:
             while True:
-                pull = actor.scan_on.remote(scan_id, video, size)
-                if not (message := await self._result(slot, actor, pull)):
+                pull = actor.scan_on.remote(scan_id, method, video, argument)
+                if (message := await self._result(slot, actor, pull)) is None:
                     return
                 yield message
         finally:

@@ -1,4 +1,4 @@
-"""Chooses which of a video's sound tracks a clip gets."""
+"""Chooses which of a video's sound tracks is heard."""
 
 from contextlib import suppress
 from itertools import islice
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import av
 from av.stream import Disposition
 
-from dart_vtg.video.container import open_video
+from dart_vtg.video.container import open_media
 from dart_vtg.video.messages import Source
 
 _TRIED_PACKETS = 50  # a recording that was cut may start with some that do not decode
@@ -22,7 +22,7 @@ class Sound(NamedTuple):
 
 def choose_sound(source: Source) -> Sound:
     """The default track or else the first, of those that decode."""
-    with open_video(source) as (container, _):
+    with open_media(source) as container:
         tracks = container.streams.audio
         known = [track for track in tracks if track.codec_context]
         for track in sorted(known, key=_preference):
@@ -50,7 +50,7 @@ def _kind(track: av.AudioStream) -> tuple[object, ...]:
 
 
 def _decodes(source: Source, index: int) -> bool:
-    with open_video(source) as (container, _), suppress(av.FFmpegError):
+    with open_media(source) as container, suppress(av.FFmpegError):
         for packet in islice(container.demux(container.streams[index]), _TRIED_PACKETS):
             with suppress(av.FFmpegError):
                 if packet.decode():

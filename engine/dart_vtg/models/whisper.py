@@ -1,0 +1,68 @@
+"""Whisper through faster-whisper, with a voice detector that keeps silence and music from it."""
+
+import ctypes
+import logging
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from faster_whisper import WhisperModel
+from faster_whisper.vad import get_speech_timestamps, get_vad_model
+
+from dart_vtg.models.checkpoint import Checkpoint
+from dart_vtg.models.converted import converted, thread_count
+from dart_vtg.models.device import Device
+from dart_vtg.settings import Settings
+from dart_vtg.video.messages import Audio, Cue
+
+_DETECTOR_SAMPLES = 512
+_PAUSE_WINDOWS = 9  # 0.3 s
+# Greedy decoding, since a search forgives what a beam would mend. A window that is given the text
+# of the one before may repeat it without end.
+_DECODING = {"beam_size": 1, "best_of": 1, "condition_on_previous_text": False}
+
+
+class Whisper:
+    """Its weights are fetched and loaded only once a voice has been heard."""
+
+    def __init__(self, checkpoint: Checkpoint, settings: Settings, language: str | None) -> None:
+        self._checkpoint, self._settings, self._language = checkpoint, settings, language
+
+    def segments(self, audio: Audio) -> Iterator[list[Cue]]:
+        """The words of each stretch of speech. A word begins with its space, if it has one."""
+        if not get_speech_timestamps(audio):
+            return
+        segments, _ = self._model.transcribe(
+            audio, self._language, vad_filter=True, word_timestamps=True, **_DECODING
+        )
+        for segment in segments:
+            yield [Cue(float(one.start), float(one.end), one.word) for one in segment.words]
+
+    def pause_in(self, audio: Audio) -> int:
+        """The sample that is least likely to lie inside a word."""
+        whole = audio[: len(audio) // _DETECTOR_SAMPLES * _DETECTOR_SAMPLES]
+        voice = get_vad_model()(whole.copy()).ravel()  # it writes to its input
+        sums = np.convolve(voice, np.ones(_PAUSE_WINDOWS), "valid")
+        return round((int(sums.argmin()) + _PAUSE_WINDOWS / 2) * _DETECTOR_SAMPLES)
+
+    @cached_property
+    def _model(self) -> Any:
+        with self._checkpoint.explaining_failure():
+            files = ["tokenizer.json", "preprocessor_config.json"]
+            folder = str(converted(self._checkpoint, {"whisper"}, files))
+            device = "cuda" if self._may_use_gpu() else "cpu"
+            return WhisperModel(folder, device, compute_type="int8", cpu_threads=thread_count())
+
+    def _may_use_gpu(self) -> bool:
+        """Only an engine that was started for speech has kept memory free for it."""
+        if self._settings.evidence != "speech" or not Device.choose(self._settings.device).is_gpu:
+            return False
+        try:
+            ctypes.CDLL("libcublas.so.12")
+        except OSError:
+            logging.getLogger(__name__).warning(
+                "Whisper runs on the CPU, since libcublas.so.12 is not on LD_LIBRARY_PATH"
+            )
+            return False
+        return True
