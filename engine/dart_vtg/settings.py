@@ -91,6 +91,8 @@ class Settings(BaseModel):
     language: _Language | None = _option(
         None, "Speech", "What is spoken, such as de; it also chooses subtitles. Default: detected.")
     subtitles: bool = _option(True, "Speech", "Use a video's subtitles, in place of Whisper.")
+    reuse_transcripts: bool = _option(
+        True, "Speech", "Let a query that names no speech use what Whisper heard earlier.")
 
     backend: Literal["vllm", "transformers", "openai"] | None = _option(
         None, "Engine", "Default: openai with --base-url, vllm on a GPU, otherwise transformers.")

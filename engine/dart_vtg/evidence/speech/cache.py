@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
+from dart_vtg.evidence.speech.places import speech_folder, transcript_folder
 from dart_vtg.evidence.speech.transcript import Word
 from dart_vtg.runtime.atomic import replacing
 from dart_vtg.settings import Settings
-
-FORMAT_VERSION = 1
 
 
 class Piece(NamedTuple):
@@ -29,12 +28,11 @@ class SpeechCache:
     """Safe to share between processes. A missing or damaged entry reads as None."""
 
     def __init__(self, settings: Settings) -> None:
-        self._folder = settings.cache_folder / f"speech-v{FORMAT_VERSION}"
+        self._settings, self._folder = settings, speech_folder(settings)
         self._may_write = settings.cache_size > 0
 
     def folder_of(self, size_bytes: int) -> Path:
-        """By a video's size, which tells that most have no transcript without reading them."""
-        return self._folder / "transcripts" / str(size_bytes)
+        return transcript_folder(self._settings, size_bytes)
 
     def read_piece(self, size_bytes: int, key: str) -> Piece | None:
         with suppress(OSError, ValueError, TypeError):

@@ -54,19 +54,15 @@ class SpeechEvidence:
         self._passages: WeakKeyDictionary[Transcript, Passages] = WeakKeyDictionary()
         self._shared: SharedWork[Any] = SharedWork()
 
-    async def transcript(self, video: Video, transcribes: bool, recalls: bool = True) -> Transcript:
-        """Its subtitles, or else Whisper's words. It has none if neither is to be had.
-
-        Args:
-            transcribes: Whether Whisper may run.
-            recalls: Whether what Whisper heard earlier may be used, where it may not run.
-        """
-        subtitles = await self._subtitles(video)
-        if subtitles.words or not video.has_sound or not (transcribes or recalls):
+    async def transcript(self, video: Video, transcribes: bool) -> Transcript:
+        """Its subtitles, or else Whisper's words. It is empty if neither is to be had."""
+        subtitles, pieces = await self._subtitles(video), None
+        if subtitles.words or not video.has_sound:
             return subtitles
-        pieces = await (self._transcriber.transcribe if transcribes else self._transcriber.stored)(
-            video
-        )
+        if transcribes:
+            pieces = await self._transcriber.transcribe(video)
+        elif self._settings.reuse_transcripts:
+            pieces = await self._transcriber.stored(video)
         if not pieces:
             return subtitles
         key = video.digest, len(pieces), pieces[-1].end_seconds, *subtitles.warnings

@@ -54,7 +54,7 @@ class Transcriber:
 
     async def stored(self, video: Video) -> list[Piece] | None:
         """Those of its time range, if all have been made."""
-        if not (self._kept or self._cache.folder_of(video.size_bytes).exists()):
+        if not self._cache.folder_of(video.size_bytes).exists():
             return None
         pieces, missing = await self._stored_from(video, self._first(video))
         return pieces if missing is None else None

@@ -55,7 +55,11 @@ class Transcript:
             self.sentences[bisect_right(self.sentences, word, key=lambda one: one.start) - 1]
             for word in (words.start, words[-1])
         )
-        return range(first.start, last.stop)
+        start, stop = first.start, last.stop
+        if not self._is_punctuated:  # its sentences are guesses, and lines are the better ones
+            start = max([start, *(n + 1 for n in range(start, words.start) if self._ends_line(n))])
+            stop = min([stop, *(n + 1 for n in range(words[-1], stop) if self._ends_line(n))])
+        return range(start, stop)
 
     def written(self, limits: tuple[float, float]) -> list[Sentence]:
         inside = self.between(*limits)
@@ -68,8 +72,7 @@ class Transcript:
     def sentences(self) -> list[range]:
         stops = [n + 1 for n, pair in enumerate(pairwise(self.words)) if _ends_sentence(*pair)]
         edges = [0, *stops, len(self.words)] if self.words else []
-        marks = sum(word.text.endswith((".", "\u3002", *_COMMAS)) for word in self.words)
-        most = _SENTENCE_WORDS if marks * _SENTENCE_WORDS > len(self.words) else _PHRASE_WORDS
+        most = _SENTENCE_WORDS if self._is_punctuated else _PHRASE_WORDS
         return [part for ends in pairwise(edges) for part in self._cut(range(*ends), most)]
 
     @cached_property
@@ -85,6 +88,14 @@ class Transcript:
     def token_starts(self) -> list[int]:
         """For each word, and for the end, how many tokens come before it."""
         return [0, *accumulate(len(tokens_of(word.text)) for word in self.words)]
+
+    @cached_property
+    def _is_punctuated(self) -> bool:
+        marks = sum(word.text.endswith((".", "\u3002", *_COMMAS)) for word in self.words)
+        return marks * _SENTENCE_WORDS > len(self.words)
+
+    def _ends_line(self, word: int) -> bool:
+        return self.words[word].ends_line
 
     def _cut(self, words: range, most: int) -> Iterator[range]:
         """At commas, pauses and ends of lines, into parts of at most that many words."""
