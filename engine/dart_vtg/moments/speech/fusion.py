@@ -37,9 +37,9 @@ def together(
     return joined
 
 
-def either(picture: Grounding, heard: Sequence[Moment], most_score: float = 1) -> list[Moment]:
+def either(picture: Grounding, heard: Sequence[Moment]) -> list[Moment]:
     """Both kinds in one list. Where they agree, one moment stands for the two."""
-    spoken = capped(heard, most_score)
+    spoken = list(heard)
     found = [one for one in spoken if one.score >= picture.min_score]
     moments = []
     for seen in picture.moments:
@@ -75,13 +75,12 @@ def with_moments(
     """The result with the best of these in place of its own."""
     ranked = sorted(moments, key=lambda one: -one.score)
     found = [one for one in ranked if one.score >= settings.min_score]
-    return result.model_copy(
-        update={
-            "moments": found if settings.every else ranked[: settings.top_k],
-            "found": bool(found),
-            "warnings": list(dict.fromkeys([*result.warnings, *warnings])),
-        }
-    )
+    kept = found if settings.every else ranked[: settings.top_k]
+    return warned(result.model_copy(update={"moments": kept, "found": bool(found)}), warnings)
+
+
+def warned(result: Grounding, warnings: Sequence[str]) -> Grounding:
+    return result.model_copy(update={"warnings": [*dict.fromkeys([*result.warnings, *warnings])]})
 
 
 def _fits(seen: Moment, said: Moment, order: Literal["later", "earlier"] | None) -> bool:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
+from dart_vtg.evidence.speech.spelling import UNSPACED
 from dart_vtg.moments.intent import intent_of
 
 # A quotation is found by its words, a topic by meaning, and a statement by whichever is better.
@@ -15,8 +16,8 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _QUOTED = _pattern(
-    '["\u201c\u201e\u00ab\u300c](?P<double>.*\\w.*?)["\u201d\u201c\u00bb\u300d]|'
-    "(?<!\\w)['\u2018](?P<single>.*\\w.*?)'(?!\\w)"
+    '["\u201c\u201e\u00ab\u300c](?P<double>[^"\u201d\u201c\u00bb\u300d]+)["\u201d\u201c\u00bb\u300d]|'
+    "(?<!\\w)['\u2018](?P<single>.+?)'(?!\\w)"
 )
 _HEARER = r"(?: (?:him|her|them|us|everyone|someone|(?:the|an?|his|her|their) \w+))"
 _TOPIC = (
@@ -39,52 +40,67 @@ _STATEMENT = (
     r"sagt|erw\u00e4hnt|menciona|mentionne|dijo|\u0433\u043e\u0432\u043e\u0440\u0438\u0442"
 )
 _VERB = _pattern(rf"\b(?:(?P<topic>{_TOPIC})|{_STATEMENT})\b")
+# Such a subject makes more verbs tell of speech, and a narrator does nothing else.
+_LECTURING = _pattern(
+    r"\b(?:(?:narrator|voice-?over|commentator)s? (?:is )?\w+|(?:speaker|presenter|lecturer|"
+    r"teacher|professor|host) (?:introduces|covers|lists|defines|summari[sz]es|compares|reviews|"
+    r"outlines|recommends|goes (?:over|through)|(?=thanks|welcomes|greets|apologi)))"
+)
 # These tell of speech only beside a quotation.
 _QUOTING = _pattern(
     r"\b(?:(?:ask|answer|call|shout|yell|scream|sing|tell|read|repeat|hear|add|state|claim)"
-    r"(?:s|ed|ing)?(?: out| aloud)?|told|sang|heard|spoken|speaks?|goes|dice|dit|diz|zegt|"
-    r"words?|phrase|line|quot(?:e|ation)|sentence)\b|[\u8bf4\u8aaa\u8a00]"
+    r"(?:s|ed|ing)?(?: out| aloud)?|told|sang|heard|spoken|speaks?|goes|dice|dit|diz|zegt)\b|"
+    r"[\u8bf4\u8aaa\u8a00]"
 )
+_WORDS = _pattern(r"(?:the )?(?:words?|phrase|line|quot(?:e|ation)|sentence)?[\s:]*")
 _WRITING = _pattern(
     r"\b(?:sign|text|caption|title|label|t?-?shirt|banner|poster|screen|slide|button|logo|\w*board|"
     r"card|sticker|headline|graphic|note|paper|display|watermark|plaque|popup|written|printed|"
-    r"appears?|words? (?=say))s?\b"
+    r"appear|letter|word)s?\b"
 )
 _PERSON = (
     r"(?:person|people|some(?:one|body)|m[ae]n|wom[ae]n|lady|ladies|guys?|adults?|child|children|"
     r"kids?|boys?|girls?|baby|couple|crowd|he|she|they)"
 )
-_IS_PERSON = _pattern(rf"\b{_PERSON}\b")
+_IS_PERSON = _pattern(rf"\b(?:{_PERSON}|speaker|presenter|teacher)\b(?!')")
 _OPENING = _pattern(
     r"^(?:(?:please|can you|could you|find|out|show|tell|me|search|for|jump|go|to|at|what|which|"
     r"when|where|exactly|do|does|did|is|are|was|were|(?:the|every|each|all|any)? ?"
     r"(?:moment|part|point|time|place|scene|clip|section)s?)\b,? ?)+"
 )
 _JOINT = r"(?P<joint>and then|then|and|while|whilst|as|when|just|(?:right |just )?after|before)"
-_BEFORE_VERB = _pattern(rf"(?P<seen>.*\w.*?),? {_JOINT}\b(?: (?!and\b)\S+){{0,3}}$")
-_AFTER_QUOTE = _pattern(rf"\W*{_JOINT} (?P<seen>.*\w.*)")
-_MEANWHILE = _pattern(r",? (?=(?:while|whilst) \w|and then \w)")
+_BEFORE_VERB = _pattern(rf"(?P<seen>.+?),? {_JOINT}\b(?: (?!and\b)\S+){{0,3}}$")
+_AFTER_QUOTE = _pattern(rf"\W*{_JOINT} (?P<seen>\w.*)")
+# Any other "while" may be part of what is said.
+_MEANWHILE = _pattern(
+    r",? (?=(?:while|whilst|and then) (?:an? |(?:s?he |they )?(?:is |are )?"
+    r"(?:hold|show|point|stand|sit|walk|wav|wear|look|open|driv)(?:e?s|t?ing)\b))"
+)
+_ONLY_A_NAME = re.compile(r"(?:[Tt]he|[Aa]n?) \w+|\w+")
 _DESCRIBED = _pattern(r"\b(?:(?:in|with|at|on) an?|wearing|holding|who|while)\b|\w \w{2,}ing \w")
 _LEAD_IN = _pattern(rf"^[\s:,]*(?:to{_HEARER} )?(?:(?:that|of|about|the (?:words?|phrase)) )?")
 # "He says something to her" tells only of what is seen.
 _NO_CONTENT = _pattern(
     r"(?:(?:some|any|no)thing|things|an? (?:few )?words?|(?:to|with|and|while)\b)(?! about).*|"
-    r"(?:it|this|them|the (?:video|clip))?\W*"
+    r"(?:it|this|them|further|more|the (?:video|clip))?\W*"
 )
+_PASSIVE = _pattern(r"(?:\w+ed|said)(?: about)?(?: by\b| in the \w+\W*$|\W*$)")
 _NEGATED = _pattern(r"\b(?:no one|nobody|never|not|without)\b|n't\b")
 _ORDINAL = _pattern(r"\b(?:first|second|third|last) time\b")
 _NAME = re.compile(r"(?<!\w)(?!(?:The|An?|He|She|They|We|You|It|Some\w+)\b)[A-Z][a-z]+$")
 _PICTURE = _pattern(
     rf"^(?:an?|two|three|several|some) |\b{_PERSON}\b|"
-    r"\b(?:shot|close-?up|camera|footage|scene|view of|on screen|appears?|(?:is|are) (?:seen|shown))\b"
+    r"\b(?:shot|close-?up|camera|footage|scene|view of|on screen|appears?|we see|"
+    r"(?:is|are) (?:seen|shown))\b"
 )
 _SOUND = _pattern(
     r"\b(?:(?:sounds?|noises?) of|(?:loud|\w+ing) (?:noise|sound|bang)s?|(?:is|are|be) heard|"
-    r"(?:we|you|i)(?: can)? hear|audible|applause|laughter|(?<!to )(?<!to the )(?<!sheet )"
-    r"(?:music|song|jingle|melody)(?= (?:start|stop|play|begin|end|is|fade|come|get)|\W*$)|"
+    r"(?:we|you|i)(?: can)? hear|audible|applause|laughter|"
+    r"(?:music|song|jingle|melody)(?= (?:start|stop|play|begin|end|is|fade|come|get))|^\w* ?music$|"
     r"bark(?:s|ing)|meow\w*|honk\w*|beep\w*|sirens?|thunder|gunshots?|footsteps|silence|"
     r"(?:phone|bell|doorbell|alarm)s? (?:is )?(?:rings?|ringing|goes off))\b"
 )
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _SHORT_WORDS = 3
 
 
@@ -105,7 +121,17 @@ class Request(NamedTuple):
     @property
     def is_short(self) -> bool:
         """A thing's name, which may as well be seen as said."""
-        return len(self.said.split()) <= _SHORT_WORDS and self.said.isascii()
+        return not self.is_sentence
+
+    @property
+    def is_sentence(self) -> bool:
+        """Too long to be said word for word by chance."""
+        return len(self.said.split()) + len(_UNSPACED.findall(self.said)) // 2 > _SHORT_WORDS
+
+    @property
+    def is_settled_by_its_words(self) -> bool:
+        """A topic's name may be said in passing, far from where it is the subject."""
+        return self.manner != "topic" or self.is_sentence
 
 
 @lru_cache(1024)
@@ -125,28 +151,32 @@ def other_sound(query: str) -> str | None:
 
 def _quotation(text: str, quoted: re.Match[str]) -> Request | None:
     before, after = text[: quoted.start()], text[quoted.end() :]
-    said = (quoted["double"] or quoted["single"]).strip()
+    if not re.search(r"\w", said := (quoted["double"] or quoted["single"]).strip()):
+        return None
+    is_shown = _WRITING.search(after) and not _AFTER_QUOTE.match(after)
     if verb := _VERB.search(before) or _QUOTING.search(before):
-        if _is_written(before[: verb.start()]) or (
-            _WRITING.search(after) and not _AFTER_QUOTE.match(after)
-        ):
+        if is_shown or _is_written(before[: verb.start()], verb[0]):
             return None
         manner: Manner = "topic" if verb.lastgroup == "topic" else "quotation"
         return _framed(said, manner, before[: verb.start()], after)
-    if _OPENING.sub("", before.strip()).strip(" :"):
+    if is_shown or not _WORDS.fullmatch(_OPENING.sub("", before)):
         return None  # a "STOP" sign
-    is_passive = (_VERB.search(after) or _QUOTING.search(after)) and not _WRITING.search(after)
-    return Request(said, "quotation", True) if is_passive or not re.search(r"\w", after) else None
+    is_alone = not re.search(r"\w", after) or _VERB.search(after) or _QUOTING.search(after)
+    return Request(said, "quotation", True) if is_alone else None
 
 
 def _reported(text: str) -> Request | None:
-    if not (verb := _VERB.search(text)) or _is_written(before := text[: verb.start()]):
+    if not (verb := _VERB.search(text) or _LECTURING.search(text)):
         return None
-    manner: Manner = "topic" if verb["topic"] else "statement"
+    if _is_written(before := text[: verb.start()], verb[0]):
+        return None
+    manner: Manner = "topic" if verb.lastgroup or verb.re is _LECTURING else "statement"
     rest, *after = _MEANWHILE.split(text[verb.end() :], maxsplit=1)
     said = re.sub(r"^some\w* about ", "", _LEAD_IN.sub("", rest)).strip(" ?.")
-    if not said and verb[0].lower().endswith(("ed", "said", "ed about")):  # "when is it mentioned"
-        said = re.sub(r" (?:is|are|was|were|gets?)$", "", _OPENING.sub("", before).strip())
+    if re.search(r"\b(?:is|are|was|were|gets?)\b", before) and _PASSIVE.match(text, verb.start()):
+        said = re.sub(
+            r"(?: (?:is|are|was|were|gets?|being))+$", "", _OPENING.sub("", before).strip()
+        )
         return None if _NO_CONTENT.fullmatch(said) else Request(said, manner, True)
     return None if _NO_CONTENT.fullmatch(said) else _framed(said, manner, before, "".join(after))
 
@@ -156,10 +186,12 @@ def _framed(said: str, manner: Manner, before: str, after: str) -> Request:
     warnings = [f'"{m[0]}" was ignored; --every finds all' for m in _ORDINAL.finditer(before)]
     speaker = _OPENING.sub("", _ORDINAL.sub("time", before)).strip(" ,")
     request = Request(said, manner, True)
-    if joined := _BEFORE_VERB.match(speaker):
+    if (joined := _BEFORE_VERB.match(speaker)) and not _ONLY_A_NAME.fullmatch(joined["seen"]):
         order = _order(joined["joint"], "later", "earlier")
         request = request._replace(seen=joined["seen"], order=order)
         speaker = speaker[joined.end("joint") :]
+    elif (other := _QUOTED.search(after)) and not _WRITING.search(after):
+        warnings.append(f"only the first quotation was listened for, not {other[0]}")
     elif joined := _AFTER_QUOTE.match(after):
         order = _order(joined["joint"], "earlier", "later")
         has_subject = re.match(rf"(?i)(?:an?|the|{_PERSON})\b", joined["seen"])
@@ -181,10 +213,10 @@ def _order(
     return onward if joint.endswith(("then", "before")) else back if "after" in joint else None
 
 
-def _is_written(subject: str) -> bool:
-    """ "A sign that says" is read, and "a man at a screen says" is heard."""
-    nearest = subject.split()[-3:]
-    if not _WRITING.search(" ".join(nearest)) or nearest[-1].lower() in {"and", "then"}:
+def _is_written(subject: str, verb: str) -> bool:
+    """A sign that says something is read, and a man at a screen who does is heard."""
+    nearest = subject.lower().split()[-3:]
+    if not _WRITING.search(" ".join(nearest)) or nearest[-1] in {"and", "then"}:
         return False
-    is_relative = nearest[-1].lower() in {"that", "which", "the"}
-    return is_relative or not _IS_PERSON.search(subject) or bool(re.search(r"ing?\b|with", subject))
+    is_its_own = nearest[-1] in {"that", "which"} or verb.lower() in {"saying", "reading"}
+    return is_its_own or not _IS_PERSON.search(subject)
