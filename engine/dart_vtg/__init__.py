@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dart_vtg.models.prompts import Prompts
     from dart_vtg.query import VideoFile
     from dart_vtg.query_image import QueryImage
-    from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route
+    from dart_vtg.results import Grounding, Keyframe, Moment, Role, Route, Sentence, Speech
     from dart_vtg.settings import Settings
 
 # ONNX Runtime reports to its makers unless this is set before it is first imported.
@@ -36,7 +36,9 @@ __all__ = [
     "QueryImage",
     "Role",
     "Route",
+    "Sentence",
     "Settings",
+    "Speech",
     "VideoFile",
 ]
 

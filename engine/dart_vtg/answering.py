@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from dart_vtg.display.illustration import Illustration
+from dart_vtg.display.spoken import illustrate_spoken
 from dart_vtg.errors import LimitError, SoundOnlyError
 from dart_vtg.evidence.speech.places import transcript_folder
 from dart_vtg.hooks import Observer
@@ -12,7 +14,7 @@ from dart_vtg.moments.speech.fusion import capped, with_moments
 from dart_vtg.moments.speech.routing import Senses, senses_of
 from dart_vtg.moments.speech.wording import other_sound, request_of
 from dart_vtg.query import Query, VideoFile
-from dart_vtg.results import Grounding
+from dart_vtg.results import Grounding, Speech
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.runtime.lazy import Lazy
 from dart_vtg.settings import Settings
@@ -74,6 +76,28 @@ class Answerer:
                 f"{start:g} s on; lower --from"
             )
         return transcript
+
+    async def speech(self, file: VideoFile, settings: Settings) -> Speech:
+        from dart_vtg.listening import NO_SPEECH
+
+        transcript = await self.transcript(await self.identify(file, settings), transcribes=True)
+        warnings = [*transcript.warnings, *([] if transcript.words else [NO_SPEECH])]
+        return Speech(sentences=transcript.written(settings.time_range), warnings=warnings)
+
+    async def prepare(self, file: VideoFile) -> None:
+        """Caches all that a query about what is said needs."""
+        transcript = await self.transcript(await self.identify(file, self.settings), True)
+        if transcript.words:
+            await (await self.listener.get()).evidence.phrase_vectors(transcript)
+
+    async def illustrate(self, query: Query, result: Grounding) -> Illustration | None:
+        """None for a result that the picture alone gave."""
+        is_heard = any(one.evidence != "picture" for one in result.moments)
+        if not (is_heard or senses_of(query) in {Senses.SPEECH, Senses.BOTH}):
+            return None
+        video = await self.identify(query.video, query.settings)
+        scores = {one.span: one.score for one in result.moments}
+        return await illustrate_spoken(video, scores, result.duration_seconds or 1, self.decoders)
 
     async def aclose(self) -> None:
         if listener := await self.listener.release():

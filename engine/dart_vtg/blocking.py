@@ -65,6 +65,7 @@ class Grounder:
     ground = _blocking(AsyncGrounder.ground)
     ground_many = _blocking(AsyncGrounder.ground_many)
     embed = _blocking(AsyncGrounder.embed)
+    transcribe = _blocking(AsyncGrounder.transcribe)
     index = _blocking(AsyncGrounder.index)
     search = _blocking(AsyncGrounder.search)
     illustrate = _blocking(AsyncGrounder.illustrate)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
+from dart_vtg.answering import Answerer
 from dart_vtg.display.illustration import Illustration
 from dart_vtg.errors import (
     ROW_ERRORS,
@@ -16,16 +17,20 @@ from dart_vtg.errors import (
     EngineError,
     GroundingError,
     SettingsError,
+    SoundOnlyError,
     VideoError,
 )
 from dart_vtg.hooks import Hooks, Observer, Router, Selector
 from dart_vtg.library.listing import Listing
+from dart_vtg.library.searching import Searcher
 from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
 from dart_vtg.models.prompts import Prompts
+from dart_vtg.moments.speech.routing import Senses, senses_of
+from dart_vtg.moments.speech.wording import request_of
 from dart_vtg.query import Asked, Query, QueryReader, VideoFile, VideoPath, check_length
 from dart_vtg.query_image import ImageInput, read_image
-from dart_vtg.results import Grounding
+from dart_vtg.results import Grounding, Speech
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.runtime.concurrency import for_each
 from dart_vtg.runtime.lazy import Lazy
@@ -35,6 +40,7 @@ from dart_vtg.video.messages import Decoders, Source, Video, locate
 from dart_vtg.video.pool import DecoderPool
 
 if TYPE_CHECKING:
+    from dart_vtg.evidence.cache import EmbeddingCache
     from dart_vtg.judges.language_model import LanguageModelJudge
     from dart_vtg.library.folder import IndexedFolder
     from dart_vtg.library.index import Facts, Indexed
@@ -84,6 +90,15 @@ class AsyncGrounder:
         self._compute = Compute()
         self._chosen = Lazy(lambda: self._compute.run(self._choose))
         self._pipeline = Lazy(self._load)
+        self._answerer = Answerer(
+            self.settings,
+            self._compute,
+            self._decoders,
+            self._hooks.observer,
+            self._source,
+            self._look,
+        )
+        self._searcher = Searcher(self._answerer)
         self._calls: set[asyncio.Task[Any]] = set()
         self._folders: dict[Path, IndexedFolder] = {}
         self._is_closed = False
@@ -115,8 +130,9 @@ class AsyncGrounder:
         return await self._until_closed(judge.describe(self.settings))
 
     async def start(self) -> None:
-        """Loads the models now."""
-        await self._until_closed(self._pipeline.get())
+        """Loads the picture's models now. Those for speech load when a query needs them."""
+        if self.settings.evidence != "speech":
+            await self._until_closed(self._pipeline.get())
 
     async def ground(
         self,
@@ -140,6 +156,7 @@ class AsyncGrounder:
             options: Other `Settings` for this call alone, of those that need no other models.
                 `every` returns all occurrences and only those. `min_score` is the least score
                 that counts as found. `from_seconds` and `to_seconds` limit where to look.
+                `evidence` is `picture`, `speech`, `both`, or `auto`, which goes by the wording.
 
         Raises:
             GroundingError: The video or the query cannot be used. The message says why.
@@ -148,7 +165,7 @@ class AsyncGrounder:
 
         async def ground() -> Grounding:
             reader = QueryReader(settings, image)
-            return await self._answer(await reader.read("1", VideoFile.of(video), query))
+            return await self._answerer.answer(await reader.read("1", VideoFile.of(video), query))
 
         return await self._until_closed(ground())
 
@@ -192,13 +209,28 @@ class AsyncGrounder:
         return sorted(results, key=lambda result: int(result.id))
 
     async def embed(self, video: VideoPath) -> None:
-        """Puts the features of `video`, a file's path, in the cache for later queries."""
+        """Puts the features of `video`, a file's path, in the cache for later queries.
+
+        If the grounder's `evidence` is `speech` or `both`, its transcript goes there.
+        """
 
         async def embed() -> None:
-            known = await self._identify(VideoFile.of(video))
-            await (await self._pipeline.get()).evidence.index(known)
+            if self.settings.evidence in {"speech", "both"}:
+                await self._answerer.prepare(VideoFile.of(video))
+            if self.settings.evidence != "speech":
+                known = await self._identify(VideoFile.of(video))
+                await (await self._pipeline.get()).evidence.index(known)
 
         await self._until_closed(embed())
+
+    async def transcribe(self, /, video: VideoPath, **options: Any) -> Speech:
+        """What is said in a video or sound file: its subtitles, or else what Whisper hears.
+
+        Args:
+            options: `from_seconds` and `to_seconds` limit it to a part.
+        """
+        settings = self.settings.for_call(**options)
+        return await self._until_closed(self._answerer.speech(VideoFile.of(video), settings))
 
     async def index(self, *folders: Folder | Listing) -> int:
         """Embeds and indexes the new and changed videos under `folders`, ready for `search`.
@@ -207,8 +239,13 @@ class AsyncGrounder:
         """
 
         async def update(folder: Folder | Listing) -> int:
-            listing, indexed = await self._open(folder)
-            return await indexed.update(listing, self.settings)
+            listing, evidence, counts = await _listed(folder), self.settings.evidence, []
+            if evidence != "speech" or listing is folder:  # a server's is asked for both
+                _, indexed = await self._open(listing)
+                counts.append(await indexed.update(listing, self.settings))
+            if evidence != "picture":
+                counts.append(await self._searcher.index(listing))
+            return max(counts)
 
         return sum([await self._until_closed(update(folder)) for folder in folders])
 
@@ -243,10 +280,17 @@ class AsyncGrounder:
             raise SettingsError("--from and --to are times in one video; use ground or batch")
 
         async def search() -> list[Grounding]:
-            listing, indexed = await self._open(folder)
-            if listing is not folder:
-                await indexed.update(listing, settings)
-            return await indexed.search(listing, asked)
+            listing = await _listed(folder)
+
+            async def look() -> list[Grounding]:
+                _, indexed = await self._open(listing)
+                if listing is not folder:
+                    await indexed.update(listing, settings)
+                return await indexed.search(listing, asked)
+
+            if senses_of(asked) is Senses.BOTH:
+                await self._open(listing)  # for the features that its index holds
+            return await self._searcher.search(listing, asked, look, waits=listing is not folder)
 
         return await self._until_closed(search())
 
@@ -272,9 +316,10 @@ class AsyncGrounder:
         async def draw() -> Illustration:
             picture = None if image is None else await read_image(image)
             query = Query(result.id, VideoFile.of(video), text, settings, picture)
+            if heard := await self._answerer.illustrate(query, result):
+                return heard
             known, pipeline = await self._part(query), await self._pipeline.get()
-            caches = [folder.index.features for folder in self._folders.values()]
-            track = await pipeline.evidence.index(known, caches)
+            track = await pipeline.evidence.index(known, self._index_caches)
             return await pipeline.illustrate(known, track, query, result)
 
         return await self._until_closed(draw())
@@ -292,6 +337,8 @@ class AsyncGrounder:
         for call in self._calls:
             call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
+        await self._searcher.aclose()
+        await self._answerer.aclose()
         await self._decoders.aclose()
         await self._pipeline.release()
         if chosen := await self._chosen.release():
@@ -315,24 +362,37 @@ class AsyncGrounder:
             try:
                 if video_error:
                     raise video_error.with_traceback(None)
-                keep(await self._answer(await reader.read(number, video, asked)))
+                keep(await self._answerer.answer(await reader.read(number, video, asked)))
             except ROW_ERRORS as error:
-                if isinstance(error, DecoderError | VideoError):
+                if (
+                    isinstance(error, DecoderError | VideoError)
+                    and type(error) is not SoundOnlyError
+                ):
                     video_error = error
                 keep(reader.failed(number, video, asked, error))
 
-        await for_each(queries, _QUERIES_PER_VIDEO, answer)
+        def is_spoken(asked: Asked) -> bool:
+            most = self.settings.max_query_characters
+            return isinstance(asked, str) and request_of(asked[:most]).is_spoken
 
-    async def _answer(self, query: Query) -> Grounding:
+        # Those that may transcribe go first, so that the rest are answered as on a second run.
+        for turn in (True, False):
+            own, video_error = [one for one in queries if is_spoken(one[1]) == turn], None
+            await for_each(own, _QUERIES_PER_VIDEO, answer)
+
+    @property
+    def _index_caches(self) -> "list[EmbeddingCache]":
+        return [folder.index.features for folder in self._folders.values()]
+
+    async def _look(self, query: Query) -> Grounding:
         video = await self._part(query)
         check_length(query, video.stated_seconds)
         pipeline = await self._pipeline.get()
-        return await pipeline.ground(video, await pipeline.evidence.index(video), query)
+        track = await pipeline.evidence.index(video, self._index_caches)
+        return await pipeline.ground(video, track, query)
 
     async def _open(self, folder: Folder | Listing) -> "tuple[Listing, IndexedFolder]":
-        listing = (
-            folder if isinstance(folder, Listing) else await asyncio.to_thread(Listing.of, folder)
-        )
+        listing = await _listed(folder)
         pipeline, (loader, _) = await self._pipeline.get(), await self._chosen.get()
 
         from dart_vtg.library.folder import IndexedFolder
@@ -349,10 +409,16 @@ class AsyncGrounder:
         return video._replace(source=replace(video.source, from_seconds=start, to_seconds=end))
 
     async def _identify(self, video: VideoFile, facts: "Facts | None" = None) -> Video:
+        source = self._source(video)
+        if facts:
+            return Video(source, **facts)._replace(picture_size=tuple(facts["picture_size"]))
+        return await self._decoders.identify(source)
+
+    def _source(self, video: VideoFile) -> Source:
         if not video.path:
             raise VideoError(f"the video must be a path, not {video.name}")
         settings = self.settings
-        source = Source(
+        return Source(
             locate(video.path),
             video.name,
             settings.decoder,
@@ -361,9 +427,6 @@ class AsyncGrounder:
             settings.max_frame_side,
             settings.frame_change,
         )
-        if facts:
-            return Video(source, **facts | {"picture_size": tuple(facts["picture_size"])})
-        return await self._decoders.identify(source)
 
     async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:
         if self._is_closed:
@@ -412,3 +475,7 @@ class AsyncGrounder:
         planner = Planner(encoder.device, compute, self._hooks)
         images = ImageEvidence(encoder, compute)
         return Pipeline(evidence, images, planner, judge, self._decoders, compute.clock)
+
+
+async def _listed(folder: Folder | Listing) -> Listing:
+    return folder if isinstance(folder, Listing) else await asyncio.to_thread(Listing.of, folder)

@@ -22,6 +22,7 @@ Look: TypeAlias = Callable[[Query], Awaitable[Grounding]]
 _SURE_LOG_ODDS, _SURE_SCORE = 3, 0.95  # of words that are the query's own, or nearly
 _NAMED_LOG_ODDS = 1  # a topic's mere name is worth this, wherever it is said
 _SHARED_KEYWORDS = 0.5
+NO_SPEECH = "no speech was found in it, and no subtitles"
 _MANY = {"top_k": 100, "every": False}
 
 
@@ -76,7 +77,7 @@ class Listener:
             **query.result_fields,
         )
         warnings = [*transcript.warnings, *request_of(query.text).warnings]
-        warnings += [] if transcript.words else ["no speech was found in it, and no subtitles"]
+        warnings += [] if transcript.words else [NO_SPEECH]
         return with_moments(result, moments, query.settings, warnings)
 
     async def _both(

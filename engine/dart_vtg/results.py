@@ -51,6 +51,11 @@ class Sentence(BaseModel):
     text: str
 
 
+class Speech(BaseModel):
+    sentences: list[Sentence]
+    warnings: list[str] = []
+
+
 class Keyframe(BaseModel):
     time_seconds: float
     relevance: float
@@ -117,7 +122,7 @@ class Grounding(BaseModel):
         from dart_vtg.display.notebook import as_html
 
         moments = [
-            (one.span, f"score {one.score:.2f}{', unsure' * one.is_unsure}")
+            (one.span, f"score {one.score:.2f}{', unsure' * one.is_unsure}{_quoted(one)}")
             for one in self.found_moments
         ]
         notes = [self.error.message] if self.error else [] if moments else ["Not found"]
@@ -130,3 +135,7 @@ class Grounding(BaseModel):
     ) -> Self:
         asked = printable(query or image or "")
         return cls(id=id, video=printable(video), query=asked, image=image, error=Failure.of(error))
+
+
+def _quoted(moment: Moment) -> str:
+    return f': "{moment.text}"' if moment.text else ""

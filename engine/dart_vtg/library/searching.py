@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from dart_vtg.answering import Answerer, with_caveats
 from dart_vtg.errors import RequestError
-from dart_vtg.library.listing import Listing, video_file
+from dart_vtg.library.listing import Listing
 from dart_vtg.library.merging import best_across, ranked_moments
+from dart_vtg.library.updating import video_file
 from dart_vtg.moments.speech.fusion import capped, either, is_vague, warned, with_moments
 from dart_vtg.moments.speech.routing import Senses, senses_of
 from dart_vtg.moments.speech.wording import request_of
@@ -40,7 +41,7 @@ class Searcher:
         look: Callable[[], Awaitable[list[Grounding]]],
         waits: bool,
     ) -> list[Grounding]:
-        """`look` searches the pictures. Without `waits`, long indexing goes on in the background."""
+        """`look` searches the pictures. Without `waits`, slow indexing is left running."""
         senses, request, seen = senses_of(query), request_of(query.text), None
         if senses is Senses.PICTURE or (senses is Senses.OPEN and request.depicts):
             seen = await look()

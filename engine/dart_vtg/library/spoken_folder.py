@@ -11,9 +11,10 @@ from cachetools import LRUCache
 from dart_vtg.answering import Answerer
 from dart_vtg.errors import ROW_ERRORS
 from dart_vtg.evidence.speech.transcript import Transcript
-from dart_vtg.library.listing import Listing, video_file
+from dart_vtg.library.listing import Listing
 from dart_vtg.library.spoken_index import SpokenIndex
 from dart_vtg.library.spoken_updating import backlog, is_current, states, update_spoken
+from dart_vtg.library.updating import video_file
 from dart_vtg.moments.speech.fusion import warned
 from dart_vtg.moments.speech.wording import request_of
 from dart_vtg.query import Query
@@ -60,7 +61,7 @@ class SpokenFolder:
         await self._embed((await self.ready(listing, False))[0])
 
     async def ready(self, listing: Listing, transcribes: bool) -> tuple[dict[int, str], int]:
-        """The paths that can be searched, by their numbers, and how many videos are not yet read."""
+        """The paths that can be searched, by number, and how many videos are not yet read."""
 
         def ready() -> tuple[dict[int, str], int]:
             known, now = self._index.files(), states(listing, self._answerer.settings)

@@ -195,7 +195,7 @@ def _rarest(db: sqlite3.Connection, stems: list[str]) -> list[str]:
     groups = [(own,) for own in stems] + list(pairwise(stems))
     # No more passages hold a pair than its rarer word, and as a rule far fewer.
     costs = {group: min(map(counts.__getitem__, group)) / len(group) ** 3 for group in groups}
-    terms, total = [], 0.0
+    terms, total = list[str](), 0.0
     for group in sorted(filter(costs.get, costs), key=costs.__getitem__):
         if terms and (total := total + costs[group]) > _MOST_RANKED:
             break

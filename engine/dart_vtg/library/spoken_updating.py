@@ -7,8 +7,9 @@ from dart_vtg.answering import Answerer
 from dart_vtg.errors import ROW_ERRORS, BadContentError, GroundingError, VideoChangedError
 from dart_vtg.evidence.speech.places import transcript_folder
 from dart_vtg.evidence.speech.transcript import Transcript
-from dart_vtg.library.listing import Listing, video_file
+from dart_vtg.library.listing import Listing
 from dart_vtg.library.spoken_index import Spoken, SpokenIndex
+from dart_vtg.library.updating import video_file
 from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.settings import Settings
 from dart_vtg.video.catalogue import Stamp
@@ -25,14 +26,14 @@ def states(listing: Listing, settings: Settings) -> dict[str, Spoken]:
 
     def state(path: str, version: str | None) -> Spoken:
         location = str(listing.root / path)
-        stamps = [one.stamp for one in sidecars_of(location)] if settings.subtitles else []
+        sidecars = sidecars_of(location) if settings.subtitles else ()
         if not version and (own := Stamp.of(location)):
             is_settled, version = False, own.version
         else:
-            is_settled = all(stamp.is_settled for stamp in stamps)
+            is_settled = all(one.is_settled for one in sidecars)
         size = int((version or "0").partition("-")[0])
         stored = settings.reuse_transcripts and Stamp.of(str(transcript_folder(settings, size)))
-        versions = "+".join([version or "", *(stamp.version for stamp in stamps)])
+        versions = "+".join([version or "", *(one.version for one in sidecars)])
         untranscribed = stored.version if stored else ""
         return Spoken(versions + _UNSETTLED * (not is_settled), untranscribed=untranscribed)
 

@@ -5,13 +5,10 @@ import os
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from dart_vtg.video.sidecars import Sidecar
 
 Pixels: TypeAlias = NDArray[np.uint8]  # RGB, channels last, upright
 Audio: TypeAlias = NDArray[np.float32]  # one channel at SPEECH_RATE
@@ -87,6 +84,15 @@ class ScanEnd(NamedTuple):
     warnings: list[str]
 
 
+class Sidecar(NamedTuple):
+    """A subtitle file beside a video."""
+
+    path: str
+    language: str | None
+    version: str
+    is_settled: bool  # or it may yet change and keep its version
+
+
 class Cue(NamedTuple):
     start_seconds: float
     end_seconds: float
@@ -114,7 +120,7 @@ class Decoders(Protocol):
         """Its sound, from that time to the end."""
 
     async def subtitles(
-        self, video: Video, sidecars: "tuple[Sidecar, ...]", language: str | None
+        self, video: Video, sidecars: tuple[Sidecar, ...], language: str | None
     ) -> Subtitles: ...
 
     async def has_text_track(self, source: Source) -> bool:

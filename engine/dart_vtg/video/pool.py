@@ -18,11 +18,11 @@ from dart_vtg.video.messages import (
     Pixels,
     Samples,
     ScanEnd,
+    Sidecar,
     Source,
     Subtitles,
     Video,
 )
-from dart_vtg.video.sidecars import Sidecar
 from dart_vtg.video.slots import Slots
 from dart_vtg.video.worker import HEADER, Signal, pack
 

@@ -5,10 +5,11 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from dart_vtg.video.catalogue import Stamp
 from dart_vtg.video.languages import language_code
+from dart_vtg.video.messages import Sidecar
 from dart_vtg.video.names import composed, has_video_suffix
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
@@ -17,12 +18,6 @@ _KIND = re.compile("sdh|cc|default|auto|captions?|subs?|subtitles?|transcript")
 _MOST_TAGS = 2
 
 _ByStem: TypeAlias = dict[str, list[tuple[str, str | None]]]  # file names, with their languages
-
-
-class Sidecar(NamedTuple):
-    path: str
-    language: str | None
-    stamp: Stamp
 
 
 def sidecars_of(location: str) -> tuple[Sidecar, ...]:
@@ -37,12 +32,16 @@ def sidecars_of(location: str) -> tuple[Sidecar, ...]:
         for stem in stems
         for file, language in by_stem.get(stem, [])
     )
-    return tuple(Sidecar(path, code, own) for path, code in named if (own := Stamp.of(path)))
+    return tuple(
+        Sidecar(path, code, own.version, own.is_settled)
+        for path, code in named
+        if (own := Stamp.of(path))
+    )
 
 
 def sidecars_version(location: str) -> str:
     """Changes when one is added, edited or removed. Empty where there is none."""
-    return "".join(f"+{sidecar.stamp.version}" for sidecar in sidecars_of(location))
+    return "".join(f"+{sidecar.version}" for sidecar in sidecars_of(location))
 
 
 @lru_cache(256)

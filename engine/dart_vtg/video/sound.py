@@ -35,10 +35,10 @@ def mono_seconds(
         by_the_second(source, index, start, "mono", SPEECH_RATE, on_progress)
         for index in sound.tracks
     ]
-    for count, seconds in enumerate(zip_longest(*tracks, fillvalue=np.float32(0))):
+    for count, seconds in enumerate(zip_longest(*tracks)):
         if count > 1:  # sound may outlast the stated length a little
             check_length(start_seconds + count - 1, source)
-        yield np.ravel(sum(seconds)) / len(tracks)
+        yield np.concatenate([one for one in seconds if one is not None]).mean(0, np.float32)
 
 
 def by_the_second(

@@ -16,9 +16,8 @@ from av.subtitles.stream import SubtitleStream
 from dart_vtg.errors import BadContentError, VideoError, first_line
 from dart_vtg.video.container import open_media
 from dart_vtg.video.languages import language_code
-from dart_vtg.video.messages import Cue, Source, Subtitles
+from dart_vtg.video.messages import Cue, Sidecar, Source, Subtitles
 from dart_vtg.video.names import printable
-from dart_vtg.video.sidecars import Sidecar
 
 _TEXT_CODECS = {"ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"}
 _ASIDE = Disposition.forced | Disposition.comment

@@ -15,10 +15,11 @@ from dart_launch.cli.options import with_settings
 from dart_launch.cli.search import search
 from dart_launch.cli.serve import serve
 from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
+from dart_launch.cli.transcribe import transcribe
 from dart_vtg.errors import GroundingError, InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (ground, search, index, batch, serve, evaluate, fit):
+for command in (ground, search, index, transcribe, batch, serve, evaluate, fit):
     app.command()(with_settings(command))
 
 

@@ -5,6 +5,7 @@ from rich.progress import (
     BarColumn,
     Progress,
     ProgressColumn,
+    TaskID,
     TaskProgressColumn,
     TextColumn,
     TimeRemainingColumn,
@@ -38,8 +39,9 @@ class EngineProgress(Observer):
             TimeRemainingColumn(),
         )
         self._embedding = self._bars.add_task("Embedding frames", visible=False)
-        self._videos: dict[str, tuple[float, float]] = {}
-        self._done = self._total = 0.0
+        self._transcribing = self._bars.add_task("Transcribing", visible=False)
+        self._videos: dict[tuple[TaskID, str], tuple[float, float]] = {}
+        self._sums: dict[TaskID, tuple[float, float]] = {}
 
     def loading(self, setup: Setup) -> None:
         say("dart-vtg", setup)
@@ -48,15 +50,22 @@ class EngineProgress(Observer):
         self._bars.start()
 
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
-        """The bar is of all the videos that have been begun."""
-        done_before, total_before = self._videos.get(video, (0, 0))
-        done, total = self._videos[video] = done_seconds, total_seconds or 2 * done_seconds
-        self._done += done - done_before
-        self._total += total - total_before
-        self._bars.update(self._embedding, completed=self._done, total=self._total, visible=True)
+        self._advance(self._embedding, video, done_seconds, total_seconds)
+
+    def transcribing(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
+        self._bars.start()
+        self._advance(self._transcribing, video, done_seconds, total_seconds)
 
     def close(self) -> None:
         self._bars.close()
+
+    def _advance(self, bar: TaskID, video: str, seconds: float, most: float | None) -> None:
+        """A bar is of all the videos that have been begun."""
+        done_before, total_before = self._videos.get((bar, video), (0, 0))
+        done, total = self._videos[bar, video] = seconds, most or 2 * seconds
+        all_done, all_total = self._sums.get(bar, (0, 0))
+        sums = self._sums[bar] = all_done + done - done_before, all_total + total - total_before
+        self._bars.update(bar, completed=sums[0], total=sums[1], visible=True)
 
 
 class GroundProgress(EngineProgress):

@@ -11,7 +11,7 @@ from dart_vtg import Grounding, Moment
 from dart_vtg.library.merging import ranked_moments
 from dart_vtg.video.timeline import clock
 
-_TIMELINE_CELLS = 20
+_TIMELINE_CELLS, _QUOTED_CHARACTERS = 20, 160
 
 
 def plain_table() -> Table:
@@ -21,19 +21,20 @@ def plain_table() -> Table:
 def results_table(results: list[Grounding], ascii_only: bool) -> Table:
     duration = next((r.duration_seconds for r in results if r.duration_seconds), 0)
     table = _moments_table("Query")
-    table.add_column("Route", no_wrap=True)
+    is_spoken = any(one.text for result in results for one in result.found_moments)
+    table.add_column("Found by" if is_spoken else "Route", no_wrap=True)
     table.add_column("0:00" + clock(duration).rjust(_TIMELINE_CELLS - 4), no_wrap=True)
     for result in results:
         query = Text(visible(result.label))
         if not result.found:
             verdict = Text("failed", "red") if result.error else Text("not found", "dim")
-            table.add_row(query, "", "", "", result.route, verdict)
+            table.add_row(query, "", "", "", None if is_spoken else result.route, verdict)
             continue
         for rank, moment in enumerate(result.found_moments):
             table.add_row(
-                None if rank else query,
+                _with_words(Text() if rank else query, moment),
                 *_cells(moment),
-                None if rank else result.route,
+                moment.evidence if is_spoken else None if rank else result.route,
                 _timeline(moment, duration, ascii_only),
                 style="dim" if rank else None,
             )
@@ -45,7 +46,7 @@ def search_table(results: list[Grounding], ascii_only: bool) -> Table:
     table.add_column("In the video", no_wrap=True)
     for result, moment in ranked_moments(results):
         timeline = _timeline(moment, result.duration_seconds or moment.end_seconds, ascii_only)
-        table.add_row(Text(visible(result.video)), *_cells(moment), timeline)
+        table.add_row(_with_words(Text(visible(result.video)), moment), *_cells(moment), timeline)
     if not table.rows:
         table.add_row(Text("not found", "dim"))
     return table
@@ -58,6 +59,15 @@ def _moments_table(subject: str) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Score", no_wrap=True)
     return table
+
+
+def _with_words(subject: Text, moment: Moment) -> Text:
+    if not moment.text:
+        return subject
+    words = visible(moment.text[:_QUOTED_CHARACTERS]) + "..." * (
+        len(moment.text) > _QUOTED_CHARACTERS
+    )
+    return Text.assemble(subject, "\n" * bool(subject), (f'"{words}"', "italic"))
 
 
 def _cells(moment: Moment) -> tuple[str, str, str]:

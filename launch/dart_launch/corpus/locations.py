@@ -11,18 +11,19 @@ from typing import NamedTuple
 from dart_launch.corpus import storage
 from dart_vtg.errors import GroundingError, QueryError, VideoError, VideoNotFoundError, first_line
 from dart_vtg.video.names import composed, printable
+from dart_vtg.video.sidecars import sidecars_version
 
 
 class Located(NamedTuple):
     location: str
-    version: str
+    version: str  # of the video and its subtitle files
 
 
 def find_video(written: str, base: str) -> Located | GroundingError:
     candidates = _candidates(written, base)
     for location in chain.from_iterable(map(_spellings, candidates)):
         try:
-            return Located(location, storage.version(location))
+            return Located(location, storage.version(location) + sidecars_version(location))
         except (FileNotFoundError, NotADirectoryError):
             continue
         except GroundingError as error:

@@ -2,5 +2,6 @@
 
 from dart_launch.exports.clips import write_clips
 from dart_launch.exports.files import write_export
+from dart_launch.exports.transcripts import write_transcript
 
-__all__ = ["write_clips", "write_export"]
+__all__ = ["write_clips", "write_export", "write_transcript"]

@@ -20,6 +20,8 @@ def otio(cuts: list[Cut]) -> str:
         media = schema.ExternalReference(cut.path.as_uri(), own.frames(0, cut.duration_seconds))
         media.name = one_line(cut.path.name)
         facts = {_TITLE: {"query": cut.query, "rank": cut.rank, "score": cut.moment.score}}
+        if cut.moment.text:
+            facts[_TITLE]["text"] = cut.moment.text
         frames = own.frames(*cut.span)
         clip = schema.Clip(cut.label, media, frames, metadata=facts)
         picture.append(clip)

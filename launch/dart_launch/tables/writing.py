@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from dart_vtg.results import SURE_SCORE, Moment
+from dart_vtg.results import SURE_SCORE
 from dart_vtg.video.names import printable
 
 Result: TypeAlias = dict[str, Any]
@@ -24,9 +24,9 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 _ROWS_PER_GROUP = 8192
 _CSV_COLUMNS = [
-    *("id", "video", "query", "found", *Moment.model_fields),
+    *("id", "video", "query", "found", "start_seconds", "end_seconds", "score"),
     *("duration_seconds", "route", "spectral_entropy", "reasoning", "other_moments", "warnings"),
-    *("error_code", "error_message", "format_version", "note"),
+    *("error_code", "error_message", "format_version", "note", "evidence", "text"),
 ]
 
 

@@ -21,8 +21,8 @@ from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.runtime.lazy import Lazy
 from dart_vtg.runtime.shared_work import SharedWork
 from dart_vtg.settings import Settings
-from dart_vtg.video.messages import Decoders, Video
-from dart_vtg.video.sidecars import Sidecar, sidecars_of
+from dart_vtg.video.messages import Decoders, Sidecar, Video
+from dart_vtg.video.sidecars import sidecars_of
 
 if TYPE_CHECKING:
     from dart_vtg.models.sentence_encoder import SentenceEncoder
@@ -120,7 +120,7 @@ class SpeechEvidence:
             return Transcript([], _stated_seconds(video))
         if (known := self._kept.get(key := (video.digest, sidecars))) is None:
             known = await self._shared.join(key, lambda: self._read(video, sidecars))
-            if all(sidecar.stamp.is_settled for sidecar in sidecars):
+            if all(sidecar.is_settled for sidecar in sidecars):
                 self._kept[key] = known
         return known
 

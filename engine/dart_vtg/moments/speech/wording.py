@@ -16,7 +16,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _QUOTED = _pattern(
-    '["\u201c\u201e\u00ab\u300c](?P<double>[^"\u201d\u201c\u00bb\u300d]+)["\u201d\u201c\u00bb\u300d]|'
+    '["\u201c\u201e\u00ab\u300c](?P<double>.+?)["\u201d\u201c\u00bb\u300d](?![a-z])|'
     "(?<!\\w)['\u2018](?P<single>.+?)'(?!\\w)"
 )
 _HEARER = r"(?: (?:him|her|them|us|everyone|someone|(?:the|an?|his|her|their) \w+))"
@@ -42,7 +42,7 @@ _STATEMENT = (
 _VERB = _pattern(rf"\b(?:(?P<topic>{_TOPIC})|{_STATEMENT})\b")
 # Such a subject makes more verbs tell of speech, and a narrator does nothing else.
 _LECTURING = _pattern(
-    r"\b(?:(?:narrator|voice-?over|commentator)s? (?:is )?\w+|(?:speaker|presenter|lecturer|"
+    r"\b(?:(?:narrator|voice-?over)s? (?:is )?\w+|(?:speaker|presenter|lecturer|"
     r"teacher|professor|host) (?:introduces|covers|lists|defines|summari[sz]es|compares|reviews|"
     r"outlines|recommends|goes (?:over|through)|(?=thanks|welcomes|greets|apologi)))"
 )

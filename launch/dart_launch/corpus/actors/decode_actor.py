@@ -23,12 +23,12 @@ from dart_vtg.video.messages import (
     Pixels,
     Samples,
     ScanEnd,
+    Sidecar,
     Source,
     Subtitles,
     Video,
 )
 from dart_vtg.video.pool import DecoderPool
-from dart_vtg.video.sidecars import Sidecar
 
 
 class DecodeActorLostError(GroundingError):

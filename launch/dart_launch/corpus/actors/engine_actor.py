@@ -32,6 +32,8 @@ class EngineActor:
         # Ray sets one thread for an actor that reserves less than a CPU.
         os.environ.update(environment, OMP_NUM_THREADS=str(placement.threads_per_engine))
         decoders = RayDecoders(placement.decode_actors_per_engine, settings, environment)
+        # Or a row's result would depend on its node's cache, and on which rows came before it.
+        settings = settings.changed(reuse_transcripts=False)
         self._make_grounder = partial(grounder, settings, decoders=decoders)
         self._images = RowImages()
 
