@@ -14,7 +14,7 @@ from bench.generated.cases import cases, read_scenes
 from bench.speed import recipe
 from dart_kernels import VideoQueries, analyse
 from dart_vtg.moments.spans import runs_of
-from dart_vtg.sample_clip import write_clip
+from dart_vtg.sample_clip import QUERIES, write_clip
 from dart_vtg.video.messages import FrameSize
 from dart_vtg.video.playback import pictures, source_of
 from dart_vtg.video.timeline import Span
@@ -100,6 +100,15 @@ def test_passes_are_spliced_at_the_times_that_are_given_for_them(tmp_path):
     shown = pictures(source_of(str(tmp_path / "long.mp4")), 0, FrameSize(8, 8, "stretch"), 6)
     dark = runs_of(np.array([picture.mean() < 60 for picture in shown]))
     assert [(run.start / 6, run.stop / 6) for run in dark] == truths and len(truths) == 10
+
+
+def test_the_image_calibration_is_reported_on_videos_outside_its_fit(run, tmp_path):
+    for name in QUERIES:
+        write_clip(tmp_path / f"{name}.mp4", [(name, 0.4)])
+    table = run("bench.image", tmp_path, "--stills=1", has_out=False)
+    plain, mirrored, *others = (line.split("|")[2:] for line in table.strip().splitlines()[2:])
+    assert (plain[0], len(others)) == (" 4 ", 3)
+    assert mirrored == plain
 
 
 def test_the_calibration_is_reported_for_both_curves(run, tmp_path):

@@ -9,6 +9,7 @@ from dart_vtg.moments.movement import names_movement
 from dart_vtg.video.names import VIDEO_SUFFIXES
 from dart_vtg.video.timeline import Curve
 
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 # What is left of a score when part of the query was passed over, may have been read backwards, or
 # names no event at all.
 _PARTLY_JUDGED, _MISLEADING, _NO_EVENT = 0.55, 0.25, 0.0
@@ -94,6 +95,8 @@ class Intent(NamedTuple):
 
 def intent_of(query: str) -> Intent:
     text = " ".join(query.replace("\u2019", "'").split())
+    if text.strip("\"'").lower().endswith(_IMAGE_SUFFIXES):
+        return Intent(query, None, ("to look for a picture, give it as --image",), _NO_EVENT)
     if _is_path(text):
         return _no_event(query, "is a file's name or an address")
     if _REQUEST.match(text):
@@ -161,7 +164,7 @@ def _negated_clause(text: str) -> str:
 
 def _is_path(text: str) -> bool:
     suffix = "." + text.strip("\"'").rpartition(".")[2].lower()
-    is_named = "." in text and suffix in {*VIDEO_SUFFIXES, ".jpg", ".jpeg", ".png", ".csv", ".txt"}
+    is_named = "." in text and suffix in {*VIDEO_SUFFIXES, ".csv", ".txt"}
     return is_named or bool(re.match(r"(?:\w+://|[a-zA-Z]:\\|[.~]{0,2}/)\S", text))
 
 

@@ -1,12 +1,16 @@
+import io
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
+from PIL import Image
 
 from dart_launch.corpus import storage
-from dart_launch.corpus.locations import find_video
+from dart_launch.corpus.actors.images import RowImages
+from dart_launch.corpus.locations import find_image, find_video
 from dart_launch.corpus.manifest import read_manifest
+from dart_vtg.errors import QueryError
 
 LARGE = bytes(range(256)) * 50_000
 
@@ -24,6 +28,9 @@ class NoRanges(BaseHTTPRequestHandler):
     def begin(self):
         name = self.path[1:]
         body = b"video,query\na.mp4,cat\n" if ".csv" in name else LARGE
+        if ".png" in name:
+            Image.new("RGB", (3, 2), "red").save(picture := io.BytesIO(), "PNG")
+            body = picture.getvalue()
         self.send_response(int(name) if name.isdigit() else 200)
         self.send_header("Content-Length", len(body))
         self.send_header("ETag", '"7"')
@@ -68,3 +75,12 @@ def test_a_refusal_is_named_as_the_server_gave_it(site, status, code, words):
 def test_a_manifest_is_read_from_an_address_with_a_query(site):
     [row] = read_manifest(f"{site}/m.csv?download=1", "m.csv")
     assert (row.video, row.query) == ("a.mp4", "cat")
+
+
+async def test_a_rows_image_is_read_from_an_address(site, tmp_path):
+    images, found = RowImages(), find_image("red.png", [str(tmp_path), site])
+    async with images.opened(found) as image:
+        assert image.pixels.tolist() == [[[255, 0, 0]] * 3] * 2
+    with pytest.raises(QueryError, match="answered 500"):
+        async with images.opened(found._replace(location=f"{site}/500")):
+            pass
