@@ -100,7 +100,7 @@ class Settings(BaseModel):
         None, "Engine", "The address of a running `vllm serve`, ending in /v1.")
     backend_api_key: SecretStr | None = _option(None, "Engine", "That server's API key.")
     device: Literal["auto", "cpu", "cuda"] = _option("auto", "Engine", "Where the models run.")
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = _option(
+    dtype: Literal["auto", "int8", "float32", "bfloat16", "float16"] = _option(
         "auto", "Engine", "The models' precision; auto is the fastest that the device has.")
     tensor_parallel: int = _option(1, "Engine", "GPUs that share the language model.", ge=1)
     gpu_memory_fraction: float = _option(

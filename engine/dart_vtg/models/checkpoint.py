@@ -1,6 +1,7 @@
 """Finds a model and pins its revision, so that every file comes from the same one."""
 
 import hashlib
+import json
 import logging
 import re
 from collections.abc import Iterator
@@ -78,6 +79,9 @@ class Checkpoint:
         if self.is_folder:
             return Path(self.name, filename).resolve(strict=True)
         return Path(hf_hub_download(self.name, filename, revision=self.revision))
+
+    def read_json(self, filename: str) -> Any:
+        return json.loads(self.file(filename).read_bytes())
 
     @contextmanager
     def explaining_failure(self) -> Iterator[None]:

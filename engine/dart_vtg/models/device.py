@@ -1,6 +1,7 @@
 """Where the models run, and in what precision. torch takes seconds to import, so it comes late."""
 
 import ctypes
+import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,6 +73,13 @@ class Device:
         import torch
 
         return torch.cuda.get_device_name(self.where)
+
+
+def cpu_threads() -> int:
+    """As many as torch would be allowed."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _has_driver() -> bool:

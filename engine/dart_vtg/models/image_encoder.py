@@ -12,7 +12,7 @@ from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.cpu_tuning import tune_vision_tower
 from dart_vtg.models.device import Device
 from dart_vtg.models.encoder import Features, QueryFeature, unit
-from dart_vtg.models.regions import region_features
+from dart_vtg.models.regions import region_masks
 from dart_vtg.video.messages import FrameSize, Pixels
 
 # For processors that take any size.
@@ -58,7 +58,7 @@ class ImageEncoder:
         output = self._model.get_image_features(**inputs.to(self.device.where, self.device.dtype))
         views = [output.pooler_output[:, None]]
         if self._model.config.model_type == "siglip":
-            views.append(region_features(self._model.vision_model.head, output.last_hidden_state))
+            views.append(_region_features(self._model.vision_model.head, output.last_hidden_state))
         return on_host(torch.cat(views, dim=1))
 
     @torch.inference_mode()
@@ -84,6 +84,13 @@ class ImageEncoder:
 
 def on_host(features: torch.Tensor) -> Features:
     return unit(features.float().cpu().numpy())
+
+
+def _region_features(head: Any, patches: torch.Tensor) -> torch.Tensor:
+    hidden = torch.from_numpy(~region_masks(patches.shape[1])).to(patches.device)
+    probes = head.probe.expand(len(patches), len(hidden), -1)
+    pooled, _ = head.attention(probes, patches, patches, attn_mask=hidden, need_weights=False)
+    return pooled + head.mlp(head.layernorm(pooled))
 
 
 def _frame_size(processor: Any) -> FrameSize:

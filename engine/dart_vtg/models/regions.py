@@ -1,25 +1,21 @@
-"""Features for parts of a frame, from the one pass that gave the whole frame's."""
+"""Parts of a frame that get their own features, from the one pass that gave the whole frame's."""
 
 import math
 from itertools import product
-from typing import Any
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 
 _REGIONS_A_SIDE = 3
 _SIDE_SHARE = 4 / 7
 
 
-def region_features(head: Any, patches: torch.Tensor) -> torch.Tensor:
-    """SigLIP's pooling head, shown only nine overlapping squares. (N, P, D) to (N, 9, D)."""
-    side = math.isqrt(patches.shape[1])
+def region_masks(patch_count: int) -> NDArray[np.bool_]:
+    """What SigLIP's pooling head is shown of nine overlapping squares: (9, patches)."""
+    side = math.isqrt(patch_count)
     width = max(round(side * _SIDE_SHARE), 1)
     offsets = [(side - width) * step // (_REGIONS_A_SIDE - 1) for step in range(_REGIONS_A_SIDE)]
-    hidden = torch.ones(_REGIONS_A_SIDE**2, side, side, dtype=torch.bool)
-    for region, (top, left) in zip(hidden, product(offsets, repeat=2), strict=True):
-        region[top : top + width, left : left + width] = False
-    probes = head.probe.expand(len(patches), len(hidden), -1)
-    pooled, _ = head.attention(
-        probes, patches, patches, attn_mask=hidden.flatten(1).to(patches.device), need_weights=False
-    )
-    return pooled + head.mlp(head.layernorm(pooled))
+    masks = np.zeros((_REGIONS_A_SIDE**2, side, side), bool)
+    for region, (top, left) in zip(masks, product(offsets, repeat=2), strict=True):
+        region[top : top + width, left : left + width] = True
+    return masks.reshape(len(masks), -1)

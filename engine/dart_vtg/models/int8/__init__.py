@@ -1,0 +1,1 @@
+"""SigLIP 2 base in 8-bit integers on ONNX Runtime: the encoder of a CPU."""
