@@ -406,7 +406,10 @@ class AsyncGrounder:
     async def _part(self, query: Query) -> Video:
         """The query's video, limited to its time range."""
         video, (start, end) = await self._identify(query.video), query.settings.time_range
-        return video._replace(source=replace(video.source, from_seconds=start, to_seconds=end))
+        source = replace(video.source, from_seconds=start, to_seconds=end)
+        if not query.settings.frame_change:  # this call's method wants every frame
+            source = replace(source, min_change=0.0, is_sparse=False)
+        return video._replace(source=source)
 
     async def _identify(self, video: VideoFile, facts: "Facts | None" = None) -> Video:
         source = self._source(video)
@@ -426,6 +429,7 @@ class AsyncGrounder:
             settings.max_video_seconds,
             settings.max_frame_side,
             settings.frame_change,
+            is_sparse=settings.is_sparse,
         )
 
     async def _until_closed(self, work: Coroutine[Any, Any, Item]) -> Item:

@@ -24,7 +24,7 @@ class Method:
 METHODS: dict[MethodName, Method] = {
     "refined": Method(
         "refined",
-        version=2,
+        version=3,
         min_change=0.13,
         refines_curve=True,
         reads_order=True,
@@ -32,7 +32,7 @@ METHODS: dict[MethodName, Method] = {
     ),
     "paper": Method(
         "paper",
-        version=2,
+        version=3,
         min_change=0.0,
         refines_curve=False,
         reads_order=False,
@@ -40,7 +40,7 @@ METHODS: dict[MethodName, Method] = {
     ),
     "similarity": Method(
         "similarity",
-        version=2,
+        version=3,
         min_change=0.13,
         refines_curve=False,
         reads_order=False,

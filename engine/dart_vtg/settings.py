@@ -101,7 +101,7 @@ class Settings(BaseModel):
     backend_api_key: SecretStr | None = _option(None, "Engine", "That server's API key.")
     device: Literal["auto", "cpu", "cuda"] = _option("auto", "Engine", "Where the models run.")
     dtype: Literal["auto", "int8", "float32", "bfloat16", "float16"] = _option(
-        "auto", "Engine", "The models' precision; auto is the fastest that the device has.")
+        "auto", "Engine", "The models' precision; auto is the fastest, and int8 the CPU encoder's.")
     tensor_parallel: int = _option(1, "Engine", "GPUs that share the language model.", ge=1)
     gpu_memory_fraction: float = _option(
         0.9, "Engine", "The share of a GPU's memory for the whole engine.", gt=0, le=1)
@@ -126,7 +126,7 @@ class Settings(BaseModel):
 
     sample_fps: float = _option(3, "Frames", "Frames sampled a second.", ge=0.01, le=10)
     min_change: float | None = _option(
-        None, "Frames", "Frames that change less are not embedded. Default: the method's.",
+        None, "Frames", "Embed every frame that changes by more. Default: a budget of frames.",
         ge=0, le=1)
     frame_side: int | None = _option(
         None, "Frames", "Pixels a side for a model other than LLaVA. Default: the model's.",
@@ -275,6 +275,11 @@ class Settings(BaseModel):
     @property
     def frame_change(self) -> float:
         return self.chosen_method.min_change if self.min_change is None else self.min_change
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the engine chooses how many frames to embed: few on a CPU, and all on a GPU."""
+        return self.min_change is None and self.chosen_method.min_change > 0
 
     @property
     def cache_folder(self) -> Path:

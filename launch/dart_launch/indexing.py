@@ -56,7 +56,7 @@ def embed_on_ray(
         method="similarity",
         encoder=setup.encoder,
         dtype=setup.dtype,
-        min_change=settings.frame_change,
+        min_change=None if settings.is_sparse else settings.frame_change,
         cache_dir=index.home,
         cache_size="1EB",
     )

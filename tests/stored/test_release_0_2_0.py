@@ -126,7 +126,7 @@ def test_a_files_version_is_spelt_as_parts_and_indexes_hold_it(stored):
 def test_a_search_index_is_found_and_knows_each_video(stored, index_folder):
     listing = SimpleNamespace(root=json.loads((index_folder / "files.json").read_text())["folder"])
     [record] = stored.glob("results.jsonl.parts/v1-settings-*")
-    setup = SimpleNamespace(**json.loads(record.read_text())["setup"])
+    setup = SimpleNamespace(**json.loads(record.read_text())["setup"], device="CPU")
     settings = Settings(cache_dir=stored / "cache", method="similarity")
     assert index_home(listing, settings, setup) == index_folder
 

@@ -31,23 +31,30 @@ class TrackStore:
         )
         self._loading: SharedWork[Track] = SharedWork()
 
-    async def get(self, video: Video, whole_key: str, caches: Sequence[EmbeddingCache]) -> Track:
-        """Of a time range, only that is scanned, and nothing if the whole video has been."""
-        source, key = video.source, whole_key
+    async def get(
+        self, video: Video, whole_keys: list[str], caches: Sequence[EmbeddingCache]
+    ) -> Track:
+        """Of a time range, only that is scanned, and nothing if the whole video has been.
+
+        What is stored under any of the keys will do. A scan is stored under the first.
+        """
+        source, keys = video.source, whole_keys
         if (limits := (source.from_seconds, source.to_seconds)) != (0, math.inf):
-            key = hashlib.sha256(f"{whole_key} {limits[0]:f} {limits[1]:f}".encode()).hexdigest()
+            names = (f"{whole} {limits[0]:f} {limits[1]:f}" for whole in whole_keys)
+            keys = [hashlib.sha256(name.encode()).hexdigest() for name in names]
+        key = keys[0]
         if track := self._kept.get(key):
             self._observer.found_features(source.name, "memory")
             return track
 
-        def read(key: str) -> CacheEntry | None:
-            return next(filter(None, (cache.read(key) for cache in caches)), None)
+        def read(keys: list[str]) -> CacheEntry | None:
+            return next(filter(None, (cache.read(key) for key in keys for cache in caches)), None)
 
         async def load() -> Track:
-            entry = await asyncio.to_thread(read, key)
-            if not entry and key != whole_key:
-                kept = self._kept.get(whole_key)
-                whole = kept.entry if kept else await asyncio.to_thread(read, whole_key)
+            entry = await asyncio.to_thread(read, keys)
+            if not entry and keys != whole_keys:
+                kept = self._kept.get(whole_keys[0])
+                whole = kept.entry if kept else await asyncio.to_thread(read, whole_keys)
                 entry = whole and whole.between(*limits)
             self._observer.found_features(source.name, "disk" if entry else "scan")
             entry = entry or await self._scan(video, key)

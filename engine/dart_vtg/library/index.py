@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from dart_vtg.errors import SearchIndexError, first_line
 from dart_vtg.evidence.cache import EmbeddingCache
+from dart_vtg.evidence.frames.recipes import Recipe, recipes
 from dart_vtg.library.listing import Listing
 from dart_vtg.library.vectors import VectorIndex, Vectors
 from dart_vtg.models.presets import Setup
@@ -33,10 +34,17 @@ class Indexed(NamedTuple):
 
 
 def index_home(listing: Listing, settings: Settings, setup: Setup) -> Path:
-    encoding = setup.encoder_revision, setup.dtype, settings.decoder
-    recipe = str(listing.root), *encoding, float(settings.sample_fps), settings.frame_change
-    name = hashlib.sha256(ascii(recipe).encode()).hexdigest()[:24]
-    return settings.cache_folder / f"index-v{FORMAT_VERSION}" / name
+    """Where an earlier release began the folder's index, or else a new place."""
+
+    def home(recipe: Recipe) -> Path:
+        encoding = setup.encoder_revision, recipe.dtype, settings.decoder
+        facts = str(listing.root), *encoding, float(settings.sample_fps), recipe.thinning
+        name = hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+        return settings.cache_folder / f"index-v{FORMAT_VERSION}" / name
+
+    known = recipes(setup.dtype, settings.frame_change, settings.is_sparse, setup.device != "CPU")
+    homes = list(map(home, known))
+    return next(filter(Path.exists, homes), homes[0])
 
 
 class Index:

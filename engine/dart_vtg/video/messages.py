@@ -39,6 +39,7 @@ class Source:
     from_seconds: float = 0  # a scan gives the samples from here, up to but not at `to_seconds`
     to_seconds: float = math.inf
     is_sound_only: bool = False
+    is_sparse: bool = False  # the frames that are embedded are also held to a budget
 
 
 def locate(name: str) -> str:

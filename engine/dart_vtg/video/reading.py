@@ -23,6 +23,7 @@ from dart_vtg.video.messages import (
     Video,
 )
 from dart_vtg.video.picture import Display, Shown, checksum
+from dart_vtg.video.rationing import rationed
 from dart_vtg.video.sound import mono_seconds
 from dart_vtg.video.subtitles import read_subtitles, text_tracks
 from dart_vtg.video.thinning import Sampled, thinned
@@ -84,8 +85,9 @@ def scan(
         Sampled(one.display.render(one.frame, size), FrameId(one.pts, checksum(one.frame)), times)
         for one, times in _samples(reader, source)
     )
+    placed = thinned(rendered, source.min_change)
     pixels, rows = [], []
-    for frame, is_kept, position in thinned(rendered, source.min_change):
+    for frame, is_kept, position in rationed(placed) if source.is_sparse else placed:
         pixels += [frame.pixels] * is_kept
         rows.append((frame.frame_id, frame.times_seconds, position))
         if len(pixels) == _KEPT_PER_MESSAGE or len(rows) == _FRAMES_PER_MESSAGE:

@@ -18,6 +18,8 @@ _CONTRAST_FLOOR = 10
 _STILL_LEVELS = 6
 # A small change may be the very thing that is looked for, so it is never passed over for longer.
 _MAX_GAP_SECONDS = 1.9
+# A step is a cut if it is this large, and this many times the steps before and after it.
+_CUT_CHANGE, _CUT_RATIO = 0.4, 1.5
 
 
 class Sampled(NamedTuple):
@@ -44,30 +46,44 @@ def thinned(frames: Iterable[Sampled], min_change: float) -> Iterator[Placed]:
 
     def keep_last_waiting() -> Iterator[Placed]:
         nonlocal number, kept, kept_seconds
-        frame, thumbnail = waiting.pop()
+        frame, look = waiting.pop()
         for passed, between in waiting:
-            yield Placed(passed, False, number + _progress(kept, between, thumbnail))
+            yield Placed(passed, False, number + _progress(kept, between, look))
         waiting.clear()
-        number, kept, kept_seconds = number + 1, thumbnail, frame.times_seconds[-1]
+        number, kept, kept_seconds = number + 1, look, frame.times_seconds[-1]
         yield Placed(frame, True, number)
 
     for frame in frames:
-        thumbnail = _thumbnail(frame.pixels)
+        look = thumbnail(frame.pixels)
         may_pass = number >= 0
-        if may_pass and not waiting and np.abs(thumbnail - kept).max() <= _STILL_LEVELS:
+        if may_pass and not waiting and np.abs(look - kept).max() <= _STILL_LEVELS:
             yield Placed(frame, False, number)
             continue
-        waiting.append((frame, thumbnail))
+        waiting.append((frame, look))
         is_overdue = frame.times_seconds[-1] - kept_seconds > _MAX_GAP_SECONDS
-        if not may_pass or is_overdue or _change(kept, thumbnail) > min_change:
+        if not may_pass or is_overdue or _change(kept, look) > min_change:
             yield from keep_last_waiting()
     if waiting:
         yield from keep_last_waiting()
 
 
-def _thumbnail(pixels: Pixels) -> _Thumbnail:
+def thumbnail(pixels: Pixels) -> _Thumbnail:
     small = Image.fromarray(pixels).resize((_THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX)
     return np.asarray(small, np.float32).ravel()
+
+
+def distances(looks: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The change between each two thumbnails, against the contrast of them all."""
+    centred = looks - looks.mean(axis=0)
+    products = centred @ centred.T / looks.shape[1]
+    squares = np.diagonal(products)[:, None] + np.diagonal(products) - 2 * products
+    return np.sqrt(squares.clip(0)) / (looks.std() + _CONTRAST_FLOOR)
+
+
+def are_cuts(steps: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Of the changes from each frame to the next."""
+    padded = np.pad(steps, 1)
+    return steps > np.maximum(_CUT_RATIO * np.maximum(padded[:-2], padded[2:]), _CUT_CHANGE)
 
 
 def _change(before: _Thumbnail, after: _Thumbnail) -> float:

@@ -4,12 +4,14 @@ import asyncio
 import hashlib
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from cachetools import LRUCache
 
 from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.evidence.frames.calibration import NONSENSE, Calibration
+from dart_vtg.evidence.frames.recipes import recipes
 from dart_vtg.evidence.frames.scanning import Scanner
 from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE, Match
 from dart_vtg.evidence.store import TrackStore
@@ -48,12 +50,13 @@ class FrameEvidence:
         self.calibration = Lazy(self._calibrate)
 
     def key(self, video: Video) -> str:
-        source, signature = video.source, self._encoder.signature
-        recipe = video.digest, source.decoder, source.sample_fps, signature, source.min_change
-        return hashlib.sha256(repr(recipe).encode()).hexdigest()
+        return self._keys(video)[0]
 
     async def index(self, video: Video, caches: Sequence[EmbeddingCache] = ()) -> Track:
-        return await self._store.get(video, self.key(video), [*caches, self._cache])
+        keys = self._keys(video)
+        if video.source.is_sparse and self._encoder.device.is_gpu:
+            video = video._replace(source=replace(video.source, min_change=0.0, is_sparse=False))
+        return await self._store.get(video, keys, [*caches, self._cache])
 
     async def score(self, track: Track, text: str, settings: Settings) -> Match:
         (feature, was_cut), calibration = await asyncio.gather(
@@ -79,6 +82,13 @@ class FrameEvidence:
             # An encoder's answer moves with a text's phrasing, and the mean of two moves less.
             wordings.append(f"a photo of {text.strip()}")
         return await self._texts.submit(wordings)
+
+    def _keys(self, video: Video) -> list[str]:
+        source, (revision, dtype, size) = video.source, self._encoder.signature
+        sampling = video.digest, source.decoder, source.sample_fps
+        known = recipes(dtype, source.min_change, source.is_sparse, self._encoder.device.is_gpu)
+        names = (repr((*sampling, (revision, one.dtype, size), one.thinning)) for one in known)
+        return [hashlib.sha256(name.encode()).hexdigest() for name in names]
 
     async def _calibrate(self) -> Calibration:
         nonsense, _ = await self._texts.submit([NONSENSE])

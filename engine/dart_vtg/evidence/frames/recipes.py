@@ -1,0 +1,18 @@
+"""How frames become features, which names them in the cache and in an index."""
+
+from typing import NamedTuple
+
+# Raise it when a sparse pass would choose other frames, and keep the old name among the recipes.
+_SPARSE = "sparse-1"
+
+
+class Recipe(NamedTuple):
+    dtype: str
+    thinning: float | str  # the least change that is embedded, or the name of a sparse pass
+
+
+def recipes(dtype: str, min_change: float, is_sparse: bool, is_gpu: bool) -> list[Recipe]:
+    """The one to make, then those of earlier releases, whose stored features stay in use."""
+    own = Recipe(dtype, (0.0 if is_gpu else _SPARSE) if is_sparse else min_change)
+    earlier = ["bfloat16", "float32"] if dtype == "int8" else [dtype]
+    return list(dict.fromkeys([own, *(Recipe(one, min_change) for one in earlier)]))
