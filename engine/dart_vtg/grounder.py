@@ -453,7 +453,7 @@ class AsyncGrounder:
         return Loader(self.settings)
 
     def _choose(self) -> "tuple[Loader, LanguageModelJudge]":
-        """Imports torch and transformers, which takes seconds, and so runs off the event loop."""
+        """It may import torch or ask the Hub, which takes seconds, so it is off the event loop."""
         from dart_vtg.judges.language_model import LanguageModelJudge
 
         loader = self._make_loader()

@@ -5,6 +5,7 @@ They are of a.mp4 (2 s), b.mkv (3 s) and broken.mov, seen by the tests' tiny ran
 
 import json
 import shutil
+from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ from dart_launch.corpus.worklist import Worklist
 from dart_launch.exports.destinations import Receipts
 from dart_launch.server.uploads import Uploads
 from dart_launch.tables.writing import WRITERS
-from dart_vtg import Grounding, Settings
+from dart_vtg import Grounder, Grounding, Observer, Settings
 from dart_vtg.errors import SettingsError
 from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.judges.backends.answer_cache import CachedAnswers
@@ -158,3 +159,29 @@ def test_an_export_may_be_replaced_until_it_is_edited(stored):
     export.write_text("edited")
     with pytest.raises(SettingsError, match="unedited"):
         receipts.check("--export", export)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_features_and_indexes_from_before_int8_stay_in_use(dtype, clip, tmp_path):
+    """They are named here as releases up to 0.3.0 named them."""
+
+    class Scans(Observer):
+        def found_features(self, video, origin):
+            origins.append(origin)
+
+    origins, cache = [], EmbeddingCache(tmp_path, 2**30)
+    with Grounder(cache_dir=tmp_path, device="cpu") as grounder:
+        grounder.embed(clip)
+        revision = grounder.describe().encoder_revision
+    [key] = cache.keys()
+    size = "FrameSize(width=224, height=224, mode='stretch')"
+    digest = sha256(clip.read_bytes()).hexdigest()
+    name = f"('{digest}', 'av', 3, ('{revision}', '{dtype}', {size}), 0.13)"
+    cache.write(sha256(name.encode()).hexdigest(), cache.read(key))
+    cache.remove([key])
+    name = ascii((str(clip.parent), revision, dtype, "av", 3.0, 0.13))
+    (home := tmp_path / "index-v1" / sha256(name.encode()).hexdigest()[:24]).mkdir(parents=True)
+
+    with Grounder(cache_dir=tmp_path, device="cpu", observer=Scans()) as grounder:
+        assert grounder.search(clip.parent, "a cat")[0].found
+    assert (origins[0], list(home.parent.iterdir())) == ("disk", [home])

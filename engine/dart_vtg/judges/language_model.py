@@ -9,9 +9,6 @@ from dart_vtg.evidence.track import Track
 from dart_vtg.hooks import Hooks
 from dart_vtg.judges.interface import Verdict
 from dart_vtg.judges.keyframes.planner import Candidate
-from dart_vtg.judges.keyframes.viewing import KeyframeViewer
-from dart_vtg.judges.native_video.reader import VideoReader
-from dart_vtg.judges.paths.reader import Reader
 from dart_vtg.judges.trust import TIE_BREAKING_WEIGHT, TRUSTED_WEIGHT, is_asked_for
 from dart_vtg.models.loading import Loader
 from dart_vtg.models.presets import PRESETS, Setup
@@ -28,6 +25,8 @@ from dart_vtg.video.messages import Decoders, Video
 if TYPE_CHECKING:
     from dart_vtg.judges.backends.interface import Backend
     from dart_vtg.judges.backends.loading import BackendLoader
+    from dart_vtg.judges.keyframes.viewing import KeyframeViewer
+    from dart_vtg.judges.native_video.reader import VideoReader
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +37,8 @@ _DECISIVE = 0.5  # as a share of a trusted model's sure answer
 
 class _Loaded(NamedTuple):
     backend: "Backend"
-    keyframes: KeyframeViewer
-    video: VideoReader
+    keyframes: "KeyframeViewer"
+    video: "VideoReader"
 
 
 class LanguageModelJudge:
@@ -136,6 +135,11 @@ class LanguageModelJudge:
         found = await self._found.get()
         with self._hooks.loading(found.setup):
             backend = await asyncio.to_thread(found.load, self._compute)
+
+        from dart_vtg.judges.keyframes.viewing import KeyframeViewer
+        from dart_vtg.judges.native_video.reader import VideoReader
+        from dart_vtg.judges.paths.reader import Reader
+
         hooks, clock = self._hooks, self._compute.clock
         frames = FrameStore(self._decoders, backend.chat.frame_size, clock)
         viewer = KeyframeViewer(Reader(backend, hooks.prompts or Prompts()), frames)

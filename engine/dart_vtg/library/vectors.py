@@ -7,12 +7,10 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import lancedb
 import numpy as np
-import pyarrow as pa
-from lancedb.index import IvfRq
 from numpy.typing import NDArray
 
+from dart_vtg.library.flat_copy import FlatCopy
 from dart_vtg.video.catalogue import Stamp
 
 Vectors: TypeAlias = NDArray[np.float32]
@@ -45,21 +43,24 @@ class VectorIndex:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._table_folder = folder, folder / f"{_TABLE}.lance"
-        self._table: Any = None
-        self._seen: set[Stamp | None] = set()
+        self._opened: Any = None
+        self._version = ""  # of the table, as it was last seen; empty if there is none
+        self._flat: FlatCopy | None = None
 
     def refresh(self) -> bool:
         """Takes in what other processes have written. False if there is nothing yet."""
-        commits = {Stamp.of(str(p)) for p in self._table_folder.glob("_versions/*.manifest")}
-        if commits != self._seen or not commits:
-            # Connected afresh: LanceDB caches by version number, and a rebuild starts those again.
-            self._table = lancedb.connect(self._folder).open_table(_TABLE) if commits else None
-            self._seen = commits
-        return self._table is not None
+        if (version := self._stored_version()) != self._version or not version:
+            self._version, self._opened, self._flat = version, None, None
+        if version and not self._flat:
+            self._flat = FlatCopy.read(self._folder, version)
+        return bool(version)
 
     def add(self, videos: Mapping[str, Vectors]) -> None:
         if not videos:
             return
+        import lancedb
+        import pyarrow as pa
+
         vectors = np.concatenate(list(videos.values()), dtype=np.float16)
         rows = pa.table(
             {
@@ -69,18 +70,21 @@ class VectorIndex:
         )
         if self._table is None:
             shutil.rmtree(self._table_folder, ignore_errors=True)  # a first commit was cut off
-            self._table = lancedb.connect(self._folder).create_table(_TABLE, rows)
+            self._opened = lancedb.connect(self._folder).create_table(_TABLE, rows)
         else:
             self.remove(videos)  # an interrupted run may have added them
             self._table.add(rows)
 
     def remove(self, keys: Collection[str]) -> None:
         if keys and self._table is not None:
+            self._flat = None
             self._table.delete(_among(keys))
 
     def tidy(self, has_shrunk: bool = False) -> None:
-        if (table := self._table) is None:
+        if self._flat or (table := self._table) is None:  # with a copy, nothing has changed
             return
+        from lancedb.index import IvfRq
+
         indexes = [table.index_stats(index.name) for index in table.list_indices()]
         if not indexes and table.count_rows() >= _ROWS_PER_REBUILD:
             table.create_index("vector", config=IvfRq("dot", _PARTITIONS, _BITS))
@@ -89,9 +93,16 @@ class VectorIndex:
             # It warns of other readers and writers, whom the caller's lock keeps out.
             warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)")
             table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+        if 0 < table.count_rows() < _ROWS_PER_REBUILD:
+            rows = table.to_arrow()
+            vectors = rows["vector"].combine_chunks().flatten().to_numpy().astype(np.float32)
+            flat = FlatCopy(rows["video"].to_pylist(), vectors.reshape(len(rows), -1))
+            flat.write(self._folder, self._stored_version())
 
     def nearest(self, query: Vectors, count: int, excluded: Collection[str] = ()) -> list[str]:
         """The keys of the videos with the best stretches, best first."""
+        if self._flat:
+            return self._flat.nearest(query, excluded)[:count]
         keys: dict[str, None] = {}
         limit = _ROWS_PER_VIDEO * count
         while self._table is not None and len(keys) < count:
@@ -103,6 +114,19 @@ class VectorIndex:
             if len(rows) < limit:
                 break
         return list(keys)[:count]
+
+    @property
+    def _table(self) -> Any:
+        if self._opened is None and self._version:
+            import lancedb
+
+            # Connected afresh: LanceDB caches by version number, and a rebuild starts those again.
+            self._opened = lancedb.connect(self._folder).open_table(_TABLE)
+        return self._opened
+
+    def _stored_version(self) -> str:
+        stamps = (Stamp.of(str(path)) for path in self._table_folder.glob("_versions/*.manifest"))
+        return " ".join(sorted(stamp.version for stamp in stamps if stamp))
 
 
 def _among(keys: Collection[str]) -> str:

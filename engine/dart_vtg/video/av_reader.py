@@ -1,11 +1,13 @@
 """Decoding with PyAV, for sampling, seeking and playback."""
 
 import bisect
+import math
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any, TypeAlias
 
 import av
@@ -39,6 +41,9 @@ _PIXELS_FOR_ONE_THREAD = 1280 * 720
 _SEEK_BEYOND_SECONDS = 2.0
 _LEAD_SECONDS = 1  # frames just after a keyframe may depend on the one before it
 _LARGEST_STEP_SECONDS = 5
+# From these sizes on, a sparse pass decodes only keyframes, if they are at most this far apart.
+_SKIMMED_PIXELS = {"h264": 2560 * 1440, "hevc": 1920 * 1080}
+_SKIMMED_GAP_SECONDS, _GROUP_PACKETS = 1.55, 200
 
 
 class AvReader:
@@ -46,6 +51,7 @@ class AvReader:
 
     def __init__(self, source: Source, on_progress: Callable[[], None] = lambda: None) -> None:
         self._source, self._on_progress = source, on_progress
+        self._may_skim = False
 
     def check_start(self) -> None:
         """Refuses a file whose start shows that it is not a video."""
@@ -95,6 +101,7 @@ class AvReader:
         def is_wanted(*edges: int) -> bool:
             return not self._clock.has_started or grid.has_sample(*map(self._clock.seconds, edges))
 
+        self._may_skim = self._source.is_sparse
         return self.play(start_seconds, is_wanted)
 
     def end(self) -> ScanEnd:
@@ -159,9 +166,13 @@ class AvReader:
             self._unread, self._is_steady = self._demux(), True
             self._waiting: deque[Packet] = deque()  # read, and not yet decoded
             stream.thread_type = "AUTO"
-            stream.thread_count = 1 if stream.width * stream.height <= _PIXELS_FOR_ONE_THREAD else 2
+            stream.thread_count = _threads(stream.width * stream.height)
             # Only here is it certain that no frame depends on a dropped one, and times are true.
             self._can_drop = stream.codec_context.name == "h264" and has_index(container)
+            least = _SKIMMED_PIXELS.get(stream.codec_context.name, math.inf)
+            is_large = stream.width * stream.height >= least
+            self._skims = self._may_skim and is_large and has_index(container)
+            self._skimmed: set[int | None] = set()  # keyframes that are decoded and not yet shown
             yield
 
     def _skip(self, seconds: float) -> bool:
@@ -202,12 +213,16 @@ class AvReader:
         for frame in self._decode(is_wanted):
             if (pts := clock.advance(clock.stamp(frame), frame.duration)) is not None:
                 check_length(seconds := clock.seconds(pts), self._source)
+                is_skimmed = frame.pts in self._skimmed
+                self._skimmed.discard(frame.pts)
+                origin = clock.origin_seconds
                 yield Shown(
-                    pts, seconds, clock.end_seconds, frame, self._display, clock.origin_seconds
+                    pts, seconds, clock.end_seconds, frame, self._display, origin, is_skimmed
                 )
 
     def _decode(self, is_wanted: IsWanted | None = None) -> Iterator[av.VideoFrame]:
-        for packet in self._packets(is_wanted if self._can_drop else None):
+        packets = self._packets(is_wanted if self._can_drop else None)
+        for packet in self._keyframes() if self._skims else packets:
             try:
                 frames = self._stream.decode(packet)
             except av.FFmpegError:
@@ -244,6 +259,35 @@ class AvReader:
             yield waiting.popleft()
         yield None  # drains the decoder
 
+    def _keyframes(self) -> "Iterator[Packet | None]":
+        """Passes over the frames between two keyframes that lie close together."""
+        decoder, passed_until = self._stream.codec_context, -math.inf
+        # The first group is decoded whole, as its keyframe may be hidden and it starts the clock.
+        for number, (group, following) in enumerate(pairwise(chain(self._groups(), [[]]))):
+            is_between_keys = following and group[0].is_keyframe and following[0].is_keyframe
+            start, end = group[0].pts or 0, (following or group)[0].pts or 0
+            is_short = 0 < (end - start) * self._tick <= _SKIMMED_GAP_SECONDS
+            if number and is_between_keys and is_short and not self._skimmed:
+                self._skimmed.add(start)
+                yield from [group[0], None]
+                decoder.flush_buffers()  # as after a seek, or it would lose count of the frames
+                if not self._skimmed:  # else keyframes give no picture alone, and skimming ends
+                    passed_until = end
+            # By time: frames may be stored after a keyframe and shown before it.
+            yield from (packet for packet in group if (packet.pts or 0) >= passed_until)
+        yield None
+
+    def _groups(self) -> Iterator[list[Packet]]:
+        """From each keyframe to the next, in pieces where that is long."""
+        group: list[Packet] = []
+        for packet in chain(self._waiting, self._unread):
+            if group and (packet.is_keyframe or len(group) == _GROUP_PACKETS):
+                yield group
+                group = []
+            group.append(packet)
+        if group:
+            yield group
+
     def _demux(self) -> Iterator[Packet]:
         start_seconds, last_dts = (self._container.start_time or 0) / av.time_base, None
         try:
@@ -268,3 +312,9 @@ class AvReader:
 
     def _no_frames(self) -> VideoError:
         return VideoError(f"{self._source.name} has a video track, but no frame of it decodes")
+
+
+def _threads(pixels: int) -> int:
+    """In proportion to a frame's size, as far as that leaves half of the cores to the encoder."""
+    most = max((os.cpu_count() or 1) // 2, 2)
+    return min(math.ceil(pixels / _PIXELS_FOR_ONE_THREAD), most) or 1

@@ -92,6 +92,7 @@ class Shown(NamedTuple):
     frame: VideoFrame
     display: Display
     origin_seconds: float = 0  # the container's time at the start of playback
+    is_skimmed: bool = False  # the frames up to the next keyframe were not decoded
 
 
 def filtered(frames: Iterable[VideoFrame], *filters: tuple[str, str]) -> Iterator[VideoFrame]:

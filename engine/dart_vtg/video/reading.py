@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import av
@@ -24,6 +25,7 @@ from dart_vtg.video.messages import (
 )
 from dart_vtg.video.picture import Display, Shown, checksum
 from dart_vtg.video.rationing import rationed
+from dart_vtg.video.skimming import spread, with_exact_cuts
 from dart_vtg.video.sound import mono_seconds
 from dart_vtg.video.subtitles import read_subtitles, text_tracks
 from dart_vtg.video.thinning import Sampled, thinned
@@ -81,13 +83,20 @@ def scan(
     source: Source, size: FrameSize, on_progress: OnProgress = _ignore
 ) -> Iterator[Samples | ScanEnd]:
     reader = _reader(source, on_progress)
-    rendered = (
-        Sampled(one.display.render(one.frame, size), FrameId(one.pts, checksum(one.frame)), times)
-        for one, times in _samples(reader, source)
-    )
-    placed = thinned(rendered, source.min_change)
+    frames = _rendered(reader, source, size)
+    if source.is_sparse:
+
+        def read_whole(start_seconds: float, end_seconds: float) -> Iterator[Sampled]:
+            part = replace(
+                source, from_seconds=start_seconds, to_seconds=end_seconds, is_sparse=False
+            )
+            return _rendered(_reader(part, on_progress), part, size)
+
+        placed = spread(rationed(thinned(with_exact_cuts(frames, read_whole), source.min_change)))
+    else:
+        placed = thinned(frames, source.min_change)
     pixels, rows = [], []
-    for frame, is_kept, position in rationed(placed) if source.is_sparse else placed:
+    for frame, is_kept, position in placed:
         pixels += [frame.pixels] * is_kept
         rows.append((frame.frame_id, frame.times_seconds, position))
         if len(pixels) == _KEPT_PER_MESSAGE or len(rows) == _FRAMES_PER_MESSAGE:
@@ -110,6 +119,7 @@ def frames_at(
             found[pts] = display.render(frame, size)
             del missing[pts]
 
+    source = replace(source, is_sparse=False)  # or frames between keyframes would be passed over
     reader = _reader(source, on_progress)
     for sought in reader.seek(list(missing)):
         keep(*sought)
@@ -131,6 +141,14 @@ def frames_at(
 
 def _reader(source: Source, on_progress: OnProgress) -> AvReader | DecordReader:
     return (DecordReader if source.decoder == "decord" else AvReader)(source, on_progress)
+
+
+def _rendered(
+    reader: AvReader | DecordReader, source: Source, size: FrameSize
+) -> Iterator[Sampled]:
+    for one, times in _samples(reader, source):
+        frame_id = FrameId(one.pts, checksum(one.frame))
+        yield Sampled(one.display.render(one.frame, size), frame_id, times, one.is_skimmed)
 
 
 def _samples(

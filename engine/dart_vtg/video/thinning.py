@@ -26,6 +26,7 @@ class Sampled(NamedTuple):
     pixels: Pixels
     frame_id: FrameId
     times_seconds: list[float]
+    is_skimmed: bool = False  # a keyframe that stands for the frames up to the next
 
 
 class Placed(NamedTuple):

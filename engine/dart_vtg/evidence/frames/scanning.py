@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import TypeAlias
@@ -13,14 +14,15 @@ from dart_vtg.errors import VideoChangedError
 from dart_vtg.evidence.cache import CacheEntry, EmbeddingCache
 from dart_vtg.evidence.track import REGION_UNIT
 from dart_vtg.hooks import Observer
+from dart_vtg.models.device import cpu_threads
 from dart_vtg.models.encoder import Encoder
 from dart_vtg.runtime.batching import Batcher, Compute
 from dart_vtg.video.messages import Decoders, Pixels, Samples, ScanEnd, Video
 
 _Piece: TypeAlias = tuple[NDArray[np.float32], NDArray[np.int8]]  # features and regions
 
-# Scan messages of 16 frames in a batch. A CPU is already saturated by one.
-_GPU_BATCH, _CPU_BATCH = 8, 1
+# Scan messages of 16 frames in a batch. A CPU needs one for each so many threads.
+_GPU_BATCH, _THREADS_PER_MESSAGE = 8, 4
 _SAMPLES_PER_STEP = 1024
 # Of the cache. The pieces of a video that is too long to be kept must not push all else out.
 _PIECES_SHARE = 1 / 4
@@ -37,7 +39,8 @@ class Scanner:
     ) -> None:
         self._encoder, self._decoders, self._cache = encoder, decoders, cache
         self._observer, self._clock = observer, compute.clock
-        batch = _GPU_BATCH if encoder.device.is_gpu else _CPU_BATCH
+        cpu_batch = math.ceil(cpu_threads() / _THREADS_PER_MESSAGE)
+        batch = _GPU_BATCH if encoder.device.is_gpu else cpu_batch
         self._batcher = Batcher(compute, "embed", self._embed, batch)
 
     async def scan(self, video: Video, key: str) -> CacheEntry:

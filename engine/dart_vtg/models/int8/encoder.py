@@ -75,7 +75,7 @@ class Int8Encoder:
     def _patches(self, picture: Pixels) -> Features:
         size, count = self._patch, self.frame_size.width // self._patch
         patches = picture.reshape(count, size, count, size * 3).swapaxes(1, 2)
-        return patches.reshape(1, count**2, -1) / np.float32(127.5) - 1
+        return patches.reshape(1, count**2, -1).astype(np.float32) / 127.5 - 1
 
     def _embedded(self, ids: list[int]) -> Features:
         ids = [*ids[: self.max_query_tokens - 1], _END]

@@ -1,0 +1,54 @@
+"""A sparse pass over keyframes alone, for video whose decoding costs more than its embedding."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+
+import numpy as np
+
+from dart_vtg.video.thinning import Placed, Sampled, are_cuts, distances, thumbnail
+
+# Keyframes lie far enough apart for any movement to look like a small cut.
+_CUT_CHANGE = 0.7
+
+
+def with_exact_cuts(
+    frames: Iterable[Sampled], read: Callable[[float, float], Iterable[Sampled]]
+) -> Iterator[Sampled]:
+    """Where a cut lies between two keyframes, `read` gives every sample of that time range."""
+    looks = deque[np.ndarray](maxlen=4)  # of the frame before `held`, of it, and of the next two
+    waiting = deque[Sampled]()
+    for frame in chain(frames, [None, None]):
+        if frame:
+            waiting.append(frame)
+            looks.extend([thumbnail(frame.pixels)] * (1 if looks else 2))
+        elif looks:
+            looks.append(looks[-1])
+        if len(looks) < 4 or not waiting:
+            continue
+        held = waiting.popleft()
+        if held.is_skimmed and waiting and _is_cut(np.array(looks)):
+            yield from read(held.times_seconds[0], waiting[0].times_seconds[0])
+        else:
+            yield held
+
+
+def spread(frames: Iterable[Placed]) -> Iterator[Placed]:
+    """The samples between two keyframes lie evenly between them."""
+    for one, following in pairwise(chain(frames, [None])):
+        assert one
+        if not (one.frame.is_skimmed and following):
+            yield one
+            continue
+        times = one.frame.times_seconds
+        positions = np.linspace(one.position, following.position, len(times), endpoint=False)
+        for number, (time, position) in enumerate(zip(times, positions.tolist(), strict=True)):
+            yield Placed(
+                one.frame._replace(times_seconds=[time]), one.is_kept and not number, position
+            )
+
+
+def _is_cut(looks: np.ndarray) -> bool:
+    """Whether the middle one of their three steps is."""
+    steps = np.diagonal(distances(looks), 1)
+    return bool(are_cuts(steps)[1] and steps[1] > _CUT_CHANGE)
