@@ -10,7 +10,11 @@ from dart_vtg.video.messages import FrameSize, Pixels
 THUMBNAIL_SIZE = FrameSize(192, 144, "fit")
 
 
-def data_url(pixels: Pixels) -> str:
+def jpeg(pixels: Pixels) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return buffer.getvalue()
+
+
+def data_url(pixels: Pixels) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg(pixels)).decode()}"

@@ -32,6 +32,7 @@ class Listing:
     root: Path
     # None where the file is too fresh for its version to be trusted.
     versions: dict[str, str | None] = field(default_factory=dict)
+    modified_seconds: dict[str, float] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # hidden, or plainly no video
     out_of_reach: dict[str, str] = field(default_factory=dict)  # files and folders, and why
     mounts: set[str] = field(default_factory=set)
@@ -47,9 +48,10 @@ class Listing:
         return listing
 
     @classmethod
-    def walk(cls, folder: str | os.PathLike[str], bounds: Collection[Path] = ()) -> "Listing":
-        name = os.fspath(folder)
-        root = Path(locate(name))
+    def walk(
+        cls, folder: str | os.PathLike[str], bounds: Collection[Path] = (), name: str = ""
+    ) -> "Listing":
+        name, root = name or os.fspath(folder), Path(locate(os.fspath(folder)))
         if not name or not os.path.isdir(root):  # noqa: PTH112 (Path's raises on some names)
             raise FolderError(f"{name} is not a folder; give a folder of videos")
         listing = cls(name, root.resolve(), bounds=bounds)
@@ -107,6 +109,7 @@ class Listing:
             if has_video_suffix(relative) or (stat.S_ISREG(status.st_mode) and _may_be_video(path)):
                 stamp = Stamp.from_status(status)
                 self.versions[relative] = stamp.version if stamp.is_settled else None
+                self.modified_seconds[relative] = status.st_mtime
             else:
                 self.left_out.append(relative)
         except FileNotFoundError:

@@ -1,7 +1,7 @@
 """Every frame from a given time on, on the clock that results use."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 from dart_vtg.video.av_reader import AvReader
@@ -18,9 +18,11 @@ def source_of(video: str) -> Source:
     return Source(locate(restored(video)), video, max_seconds=math.inf, max_frame_side=2**20)
 
 
-def frames_from(source: Source, start_seconds: float) -> Generator[Shown, None, None]:
+def frames_from(
+    source: Source, start_seconds: float, on_progress: Callable[[], None] = lambda: None
+) -> Generator[Shown, None, None]:
     """The first is the frame on screen at that time, or the video's last."""
-    return AvReader(source).play(start_seconds + ROUNDING_SECONDS)
+    return AvReader(source, on_progress).play(start_seconds + ROUNDING_SECONDS)
 
 
 def pictures(source: Source, start_seconds: float, size: FrameSize, fps: float) -> Iterator[Pixels]:
@@ -34,6 +36,8 @@ def pictures(source: Source, start_seconds: float, size: FrameSize, fps: float) 
             yield pixels
 
 
-def frame_at(source: Source, seconds: float) -> Shown:
-    with closing(frames_from(source, seconds)) as frames:
+def frame_at(
+    source: Source, seconds: float, on_progress: Callable[[], None] = lambda: None
+) -> Shown:
+    with closing(frames_from(source, seconds, on_progress)) as frames:
         return next(frames)

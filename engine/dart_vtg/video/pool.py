@@ -7,9 +7,10 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 from dart_vtg.errors import DecoderError, GroundingError, VideoChangedError
+from dart_vtg.runtime.background import is_background
 from dart_vtg.video.catalogue import Catalogue
 from dart_vtg.video.messages import (
     Audio,
@@ -25,6 +26,8 @@ from dart_vtg.video.messages import (
 )
 from dart_vtg.video.slots import Slots
 from dart_vtg.video.worker import HEADER, Signal, pack
+
+_Call: TypeAlias = str | Callable[..., Any]  # a name is of a function in `reading`
 
 # Plain subprocesses: multiprocessing would run the user's script again in each.
 _COMMAND = (sys.executable, "-P", "-c", "from dart_vtg.video.worker import serve; serve()")
@@ -44,6 +47,7 @@ class DecoderPool:
         self._long_scan_slots = Slots(size)
         self._listening_slots = Slots(size)
         self._call_slots = Slots(size)
+        self._background_slots = Slots(size)
         self._catalogue = Catalogue(lambda source: self._ask("identify", source))
         self._most_idle = 3 * size
         self._idle: list[Process] = []
@@ -87,6 +91,10 @@ class DecoderPool:
     ) -> list[Pixels]:
         return await self._ask("frames_at", video.source, frame_ids, size)
 
+    async def run(self, function: Callable[..., Any], source: Source, *arguments: object) -> Any:
+        """Calls a module's function in a decoder. Its last argument is what it calls on progress."""
+        return await self._ask(function, source, *arguments)
+
     async def aclose(self) -> None:
         self._idle.clear()
         await asyncio.gather(*map(self._end, list(self._processes)))
@@ -96,14 +104,14 @@ class DecoderPool:
         if (await self.identify(video.source)).digest != video.digest:
             raise VideoChangedError.of(video.source.name)
 
-    async def _ask(self, name: str, source: Source, *arguments: object) -> Any:
+    async def _ask(self, name: _Call, source: Source, *arguments: object) -> Any:
         [reply] = [reply async for reply in self._call(self._call_slots, name, source, *arguments)]
         return reply
 
     async def _call(
-        self, slots: Slots, name: str, source: Source, *arguments: object
+        self, slots: Slots, name: _Call, source: Source, *arguments: object
     ) -> AsyncGenerator[Any, None]:
-        async with slots.held() as set_aside:
+        async with (self._background_slots if is_background() else slots).held() as set_aside:
             process, is_reusable = await self._take(), False
             try:
                 assert process.stdin

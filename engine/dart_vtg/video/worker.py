@@ -48,7 +48,8 @@ def serve() -> None:
     while header := sys.stdin.buffer.read(HEADER.size):
         name, source, arguments = pickle.loads(sys.stdin.buffer.read(*HEADER.unpack(header)))
         try:
-            result: Any = getattr(reading, name)(source, *arguments, on_progress)
+            function = name if callable(name) else getattr(reading, name)
+            result: Any = function(source, *arguments, on_progress)
             for message in result if name in {"scan", "listen"} else [result]:
                 send(message)
             send(Signal.DONE)

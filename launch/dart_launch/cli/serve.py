@@ -28,6 +28,10 @@ def serve(
     api_key: Annotated[
         str | None, _option("--api-key", "KEY", "What clients must send.", envvar=API_KEY_VARIABLE)
     ] = None,
+    library: Annotated[
+        list[Path] | None,
+        _option("--library", "FOLDER", "Kept indexed, for search on the page; repeatable."),
+    ] = None,
     media_root: Annotated[
         Path | None, _option("--media-root", "DIR", "Requests may name files under it.")
     ] = None,
@@ -56,7 +60,7 @@ def serve(
     *,
     settings: Settings,
 ) -> None:
-    """Serve an OpenAI-compatible API, and a page to try it on."""
+    """Serve an OpenAI-compatible API, and a page for one video or a library."""
     from dart_launch.server.options import ServerOptions
     from dart_launch.server.run import run_server
 
@@ -72,6 +76,7 @@ def serve(
         int(max_json),
         max_waiting,
         drain_seconds,
+        [folder.expanduser() for folder in library or []],
     )
     handler, logger = logging.StreamHandler(), logging.getLogger("dart_launch")
     handler.setFormatter(logging.Formatter("dart-vtg: %(message)s"))

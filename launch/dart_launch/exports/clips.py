@@ -16,7 +16,9 @@ from dart_launch.exports.encoding import encode_clip
 from dart_vtg import Grounding, GroundingError
 from dart_vtg.errors import first_line
 from dart_vtg.runtime.atomic import staged
+from dart_vtg.video.messages import Source
 from dart_vtg.video.sound_tracks import Sound, choose_sound
+from dart_vtg.video.timeline import Span
 
 _NAME_PART_BYTES = 80
 
@@ -54,12 +56,16 @@ def write_clips(
                         if sounds[cut.video].is_lost:
                             on_warning(f"no sound of {cut.video} decodes, so its clips are silent")
                     encode_clip(cut.source, cut.span, sounds[cut.video], clip)
-                    written.append(clip.replace(_claim(folder, _name(cut))))
+                    written.append(clip.replace(claim_name(folder, cut)))
                 except (GroundingError, av.FFmpegError) as error:
                     causes.append(f"no clip could be cut from {cut.video}: {first_line(error)}")
     if causes:
         raise ClipError(causes, written)
     return written
+
+
+def write_clip(source: Source, span: Span, path: Path, on_progress: Callable[[], None]) -> None:
+    encode_clip(source, span, choose_sound(source), path, on_progress)
 
 
 def _name(cut: Cut) -> str:
@@ -75,8 +81,9 @@ def _safe(text: str) -> str:
     return short.strip("-")
 
 
-def _claim(folder: Path, name: str) -> Path:
+def claim_name(folder: Path, cut: Cut) -> Path:
     """Creates an empty file, so that two runs cannot both take one name."""
+    name = _name(cut)
     for number in count(1):
         path = folder / (f"{name}.mp4" if number == 1 else f"{name}_{number}.mp4")
         try:

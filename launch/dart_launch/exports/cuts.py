@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class Cut(NamedTuple):
     moment: Moment
     span: Span  # the moment with its handles
     duration_seconds: float  # the video's
+    location: str | None = None  # the file's path, where `video` is only a name for it
 
     @property
     def label(self) -> str:
@@ -30,7 +32,7 @@ class Cut(NamedTuple):
 
     @property
     def source(self) -> Source:
-        return source_of(self.video)
+        return replace(source_of(self.location or self.video), name=self.video)
 
     @property
     def path(self) -> Path:

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
 from itertools import chain, groupby, takewhile
@@ -14,6 +14,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from dart_launch.exports.sound import SAMPLE_RATE, sound_between
+from dart_vtg.errors import LimitError
 from dart_vtg.video.av_reader import Packet
 from dart_vtg.video.colour import BT709, needs_mapping
 from dart_vtg.video.messages import Source
@@ -26,30 +27,45 @@ from dart_vtg.video.timeline import Span
 _TICK = Fraction(1, 120_000)
 _LONGEST_FRAME_SECONDS = 0.11
 _X264 = {"crf": "18", "preset": "veryfast", "bf": "0", "colorspace": "bt709", "color_range": "tv"}
+_PREVIEW_X264 = _X264 | {"crf": "26", "preset": "superfast", "g": "50"}
+_PREVIEW_PIXELS = 854 * 480
 
 
-def encode_clip(source: Source, moment: Span, sound: Sound, path: Path) -> None:
-    """From the frame on screen at the moment's start, to the last one before its end."""
+def encode_clip(
+    source: Source,
+    moment: Span,
+    sound: Sound,
+    path: Path,
+    on_progress: Callable[[], None] = lambda: None,
+    is_preview: bool = False,
+) -> None:
+    """From the frame on screen at the moment's start, to the last one before its end.
+
+    A preview is small, and its time 0 is the moment's very start, even in the middle of a frame.
+    """
     last_seconds = max(moment.end_seconds - 2 * ROUNDING_SECONDS, moment.start_seconds)
-    last = frame_at(source, last_seconds)
+    last = frame_at(source, last_seconds, on_progress)
+    if moment.start_seconds >= last.end_seconds:
+        raise LimitError(f"{source.name} ends at {last.end_seconds:,.1f} s, before that moment")
     with (
-        closing(frames_from(source, moment.start_seconds)) as frames,
+        closing(frames_from(source, moment.start_seconds, on_progress)) as frames,
         path.open("wb") as file,
         av.open(file, "w", format="mp4") as container,
     ):
         first = next(frames)
         start, end = first.start_seconds, last.end_seconds
         # A slide may stay on screen for minutes, and sound may begin before the picture.
-        if abs(start - moment.start_seconds) > _LONGEST_FRAME_SECONDS:
+        if is_preview or abs(start - moment.start_seconds) > _LONGEST_FRAME_SECONDS:
             start = moment.start_seconds
         if abs(end - moment.end_seconds) > _LONGEST_FRAME_SECONDS:
             end = moment.end_seconds
         rate = Fraction(1 / (first.end_seconds - first.start_seconds or 1)).limit_denominator(1001)
-        picture = container.add_stream("libx264", max(rate, Fraction(1)), _X264)
+        options = _PREVIEW_X264 if is_preview else _X264
+        picture = container.add_stream("libx264", max(rate, Fraction(1)), options)
         assert isinstance(picture, av.VideoStream)
-        picture.width, picture.height = max(
-            (one.display.upright_size(one.frame) for one in (first, last)), key=math.prod
-        )
+        size = max((one.display.upright_size(one.frame) for one in (first, last)), key=math.prod)
+        scale = min(math.sqrt(_PREVIEW_PIXELS / math.prod(size)), 1) if is_preview else 1
+        picture.width, picture.height = (even(side * scale) for side in size)
         picture.time_base = picture.codec_context.time_base = _TICK
         is_mapped = needs_mapping(first.frame)
         picture.codec_context.color_primaries = BT709 if is_mapped else first.frame.color_primaries
@@ -61,11 +77,12 @@ def encode_clip(source: Source, moment: Span, sound: Sound, path: Path) -> None:
         if sound.tracks:
             aac = container.add_stream("aac", SAMPLE_RATE, layout=sound.layout)
             assert isinstance(aac, av.AudioStream)
-            aac.bit_rate = 192_000
+            aac.bit_rate = 96_000 if is_preview else 192_000
             samples = sound_between(source, sound, first.origin_seconds + start, end - start)
             tracks.append(p for block in chain(samples, [None]) for p in aac.encode(block))
         for packet in heapq.merge(*tracks, key=lambda p: (p.dts or 0) * (p.time_base or 0)):
             container.mux(packet)
+            on_progress()
 
 
 def _picture_packets(

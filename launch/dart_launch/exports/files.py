@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dart_launch.exports.cuts import cuts_of
+from dart_launch.exports.cuts import Cut, cuts_of
 from dart_launch.exports.destinations import Receipts
 from dart_launch.exports.subtitles import srt, vtt
 from dart_launch.exports.table import table
@@ -37,4 +37,8 @@ def write_export(
     path, settings = Path(path), settings or Settings.load()
     check_export(path, settings)
     cuts = cuts_of(results, pad_seconds, source_order)
-    Receipts(settings).write("--export", path, _WRITERS[path.suffix.lower()](cuts))
+    Receipts(settings).write("--export", path, export_text(cuts, path.suffix))
+
+
+def export_text(cuts: list[Cut], suffix: str) -> str:
+    return _WRITERS[suffix.lower()](cuts)

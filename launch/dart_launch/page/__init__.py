@@ -9,28 +9,33 @@ from string import Template
 from typing import Any
 
 MARK = '<meta name="generator" content="dart-vtg">'
+_PARTS = ("nav", "work", "editor", "picks")
 
 
 @cache
 def live_page() -> str:
-    return _page(_asset("form.html"), "live.js", None)
+    scripts = [f"live/{name}.js" for name in ("api", "upload", "picks", "library", "start")]
+    return _page({part: _asset(f"live/{part}.html") for part in _PARTS}, scripts, None)
 
 
 def report_page(data: dict[str, Any]) -> str:
-    return _page("", "report.js", data)
+    return _page(dict.fromkeys(_PARTS, ""), ["report.js"], data)
 
 
-def _page(form: str, script_name: str, data: object) -> str:
-    script, style = _asset("view.js") + _asset(script_name), _asset("style.css")
+def _page(parts: dict[str, str], scripts: list[str], data: object) -> str:
+    """The scripts are joined into one module, and so share their names."""
+    script = "".join(map(_asset, ["elements.js", "player.js", "cards.js", *scripts]))
+    style = _asset("style.css")
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
-        "img-src data:; media-src 'self' blob: data: file:; connect-src 'self'; base-uri 'none'"
+        "img-src 'self' data:; media-src 'self' blob: data: file:; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'"
     )
     # With no "<" in it, users' text cannot close the element that holds it.
     embedded = json.dumps(data).replace("<", "\\u003c")
     template = Template(_asset("page.html"))
     return template.substitute(
-        mark=MARK, policy=policy, style=style, form=form, data=embedded, script=script
+        parts, mark=MARK, policy=policy, style=style, data=embedded, script=script
     )
 
 

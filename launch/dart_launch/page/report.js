@@ -1,19 +1,14 @@
 const report = JSON.parse(byId("data").textContent);
 document.title = byId("subject").textContent = report.name;
-showResults(report);
 
-let shownSource = null;
-function showSource(number) {
-  if (number === shownSource) return;
-  shownSource = number;
-  showVideo(report.sources[number]);
-  document.querySelectorAll("article").forEach((card, i) => {
-    card.classList.toggle("elsewhere", report.data[i].source !== number);
-  });
-}
-
-// Before a card's own buttons hear of the click, so that they play that card's video.
-document.querySelectorAll("article").forEach((card, i) => {
-  card.addEventListener("click", () => showSource(report.data[i].source), true);
-});
-if (report.data.length) showSource(0);
+const footages = report.videos.map(({ previews, ...video }) => ({
+  ...video,
+  async preview(start) {
+    const holding = previews.filter((part) => part.start <= start && start < part.end);
+    if (holding.length) return holding.reduce((one, other) => (other.end > one.end ? other : one));
+    throw new Error(`This report holds no preview from ${clock(start)} on. Open ${video.name} to see more.`);
+  },
+}));
+byId("work").append(
+  ...report.data.map((result, i) => card(result.title, result, report.illustrations[i], footages[result.source])),
+);

@@ -5,12 +5,14 @@ import secrets
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.json_limits import JsonLimits
 from dart_launch.server.metrics import Metrics
 from dart_launch.server.options import ServerOptions, is_loopback
+from dart_launch.server.passes import has_pass
 
 _PUBLIC_PATHS = {"/", "/health", "/openapi.json"}
 # JSON bodies are held in memory, so together they may be only a few of the largest.
@@ -51,7 +53,7 @@ class Guard:
         )
         if is_foreign and (scope["method"], scope["path"]) != ("GET", "/"):
             raise ApiError(403, "origin_not_allowed", "other websites may not call this server")
-        if key and scope["path"] not in _PUBLIC_PATHS:
+        if key and scope["path"] not in _PUBLIC_PATHS and not has_pass(HTTPConnection(scope)):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             is_right = secrets.compare_digest(given.encode("latin-1"), key.encode())
             if scheme.lower() != "bearer" or not is_right:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_json
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -60,6 +61,20 @@ class Reply(Response, Generic[Answer]):
         finally:
             watcher.cancel()
             work.cancel()
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, Answer]) -> Answer:
+    """For a route whose answer is a file."""
+    task = asyncio.create_task(work)
+    watcher = asyncio.create_task(_cancel_on_disconnect(request.receive, task))
+    try:
+        await asyncio.wait([task])
+    finally:
+        watcher.cancel()
+        task.cancel()
+    if task.cancelled():
+        raise ApiError(499, "client_left", "the client closed the connection")
+    return task.result()
 
 
 async def _send_events(work: asyncio.Task[Answer], stream: Stream[Answer], send: Send) -> None:

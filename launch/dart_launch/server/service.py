@@ -12,13 +12,15 @@ from pydantic import BaseModel, Field, StrictFloat
 
 from dart_launch.server.errors import ApiError
 from dart_launch.server.images import fetch_image
+from dart_launch.server.library.folders import Library
 from dart_launch.server.media import Media, Reference
+from dart_launch.server.media_work import MediaWork
 from dart_launch.server.metrics import Metrics
 from dart_launch.server.openai.past_responses import PastResponses
 from dart_launch.server.options import ServerOptions
 from dart_launch.server.uploads import Uploads
 from dart_vtg import AsyncGrounder, EngineError, Grounding, Illustration, Observer, Settings
-from dart_vtg.errors import SettingsError
+from dart_vtg.errors import GroundingError, SettingsError
 from dart_vtg.methods import MethodName
 from dart_vtg.models.presets import Setup
 from dart_vtg.settings import EvidenceName, flag
@@ -69,6 +71,9 @@ class Service(Observer):
         self.settings, self._grounder = settings, grounder(settings, observer=self)
         self.uploads = Uploads(options)
         self.media = Media(options, self.uploads)
+        self.settings, self.is_loading = self._grounder.settings, False
+        self.library = Library(options.library, self._grounder)
+        self.media_work = MediaWork(self.settings)
         self.metrics = Metrics(lambda: self._grounder.stage_seconds)
         self.state: Literal["loading", "ok", "dead"] = "loading"
         # Seconds embedded and seconds in all, by the video's name.
@@ -83,6 +88,7 @@ class Service(Observer):
         # Or each full collection walks all of torch's objects, and stalls every request for 0.25 s.
         gc.collect()
         gc.freeze()
+        self._chores.append(asyncio.create_task(self.library.watch()))
         while True:
             await self.check_health()
             await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)
@@ -114,6 +120,7 @@ class Service(Observer):
         for chore in self._chores:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
+        await self.media_work.aclose()
         self.uploads.close()
         await self.media.aclose()
         await self._grounder.aclose()
@@ -158,10 +165,18 @@ class Service(Observer):
         return Groundings(data=results, illustrations=pictures)
 
     def loading(self, setup: Setup) -> None:
+        self.is_loading = True
         logger.info("%s", setup)
 
     def loaded(self) -> None:
+        self.is_loading = False
         logger.info("ready")
+
+    def skipped(self, video: str, error: GroundingError) -> None:
+        self.library.note_failure(video, error)
+
+    def left_out(self, paths: list[str], summary: str) -> None:
+        logger.debug("left out: %s", summary)  # or every change would log it again
 
     def found_features(self, video: str, origin: str) -> None:
         self.metrics.features.labels(origin).inc()

@@ -1,0 +1,49 @@
+"""What a browser is given to play: the file itself where that is safe, and else a small copy."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from dart_launch.exports.encoding import encode_clip
+from dart_vtg.video.container import has_index, open_video
+from dart_vtg.video.messages import Source
+from dart_vtg.video.playback import ROUNDING_SECONDS, frame_at
+from dart_vtg.video.sound_tracks import choose_sound
+from dart_vtg.video.timeline import Span
+
+_COMMON_PICTURES = {("h264", "yuv420p"), ("h264", "yuvj420p"), ("vp8", "yuv420p")}
+_COMMON_SOUND = {"aac", "flac", "mp3", "opus", "vorbis"}
+
+
+class Original(NamedTuple):
+    media_type: str
+    plays_everywhere: bool  # else only trying tells whether a browser has the codec
+
+
+def original(source: Source, on_progress: Callable[[], None] = lambda: None) -> Original | None:
+    """None for a file that a browser might play, but at the wrong time or without its sound.
+
+    Browsers disagree on where a file starts whose first picture is not stamped 0.
+    """
+    with open_video(source) as (container, stream):
+        sounds = {
+            track.codec_context and track.codec_context.codec.canonical_name
+            for track in container.streams.audio
+        }
+        if not has_index(container) or len(container.streams.video) > 1 or sounds - _COMMON_SOUND:
+            return None
+        kind = "mp4" if container.format.name.startswith("mov") else "webm"
+        codec = stream.codec_context.codec.canonical_name
+    first = frame_at(source, 0, on_progress)
+    if abs(first.origin_seconds) + first.start_seconds > ROUNDING_SECONDS:
+        return None
+    if first.display.is_interlaced(first.frame):
+        return None
+    is_common = (codec, first.frame.format.name) in _COMMON_PICTURES
+    return Original(f"video/{kind}", is_common and (kind == "mp4") == (codec == "h264"))
+
+
+def write_preview(
+    source: Source, span: Span, path: Path, on_progress: Callable[[], None] = lambda: None
+) -> None:
+    encode_clip(source, span, choose_sound(source), path, on_progress, is_preview=True)

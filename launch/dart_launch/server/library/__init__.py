@@ -1,0 +1,1 @@
+"""The folders that the server keeps indexed: searching them, and taking moments away."""

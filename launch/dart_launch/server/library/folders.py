@@ -1,0 +1,119 @@
+"""The library: every folder of `--library`, as one."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from dart_launch.server.errors import ApiError
+from dart_launch.server.library.filters import Filters
+from dart_launch.server.library.watching import WatchedFolder
+from dart_vtg import AsyncGrounder, Grounding, GroundingError, VideoFile
+from dart_vtg.library.merging import best_across
+from dart_vtg.library.updating import video_file
+from dart_vtg.runtime.concurrency import map_all
+from dart_vtg.video.names import printable
+
+_NAMED_PROBLEMS, _NAMED_FOLDERS, _NAMED_SCANS = 100, 1000, 4
+
+
+class Coverage(BaseModel):
+    """Counts of videos."""
+
+    ready: int = Field(description="Indexed, and so searched.")
+    waiting: int = Field(description="New or changed, and not yet searched.")
+
+
+class Scan(BaseModel):
+    video: str
+    embedded_seconds: float
+    total_seconds: float | None
+
+
+class LibraryStatus(Coverage):
+    is_listed: bool = Field(description="False until the folders have first been listed.")
+    indexing: list[Scan]
+    folders: list[str] = Field(description="Those that hold videos, the shallowest 1,000.")
+    skipped: int
+    problems: list[str] = Field(description="Why, for the first 100 that were skipped.")
+
+
+class Library:
+    def __init__(self, folders: Iterable[Path], grounder: AsyncGrounder) -> None:
+        self._grounder, self._folders = grounder, list[WatchedFolder]()
+        roots = {folder.resolve(): folder for folder in folders}
+        counts: Counter[str] = Counter()
+        for root, given in roots.items():
+            name = root.name if given.name in {"", ".."} else given.name
+            counts[name := printable(name or "library")] += 1
+            name = name if counts[name] == 1 else f"{name} ({counts[name]})"
+            self._folders.append(WatchedFolder(name, root, list(roots), grounder))
+
+    def __bool__(self) -> bool:
+        return bool(self._folders)
+
+    async def watch(self) -> None:
+        await map_all(self._folders, WatchedFolder.watch)
+
+    def note_failure(self, video: str, error: GroundingError) -> None:
+        for folder in self._folders:
+            folder.note_failure(video, error)
+
+    def status(self, scans: Mapping[str, tuple[float, float | None]]) -> LibraryStatus:
+        problems = [why for folder in self._folders for why in folder.problems.values()]
+        indexing = (
+            Scan(video=printable(video), embedded_seconds=done, total_seconds=total)
+            for video, (done, total) in scans.items()
+            if any(one.paths.get(printable(video)) in one.waiting for one in self._folders)
+        )
+        return LibraryStatus(
+            ready=sum(len(folder.ready) for folder in self._folders),
+            waiting=sum(len(folder.waiting) for folder in self._folders),
+            is_listed=all(folder.has_looked.is_set() for folder in self._folders),
+            indexing=list(islice(indexing, _NAMED_SCANS)),
+            folders=sorted(self._subfolders()[:_NAMED_FOLDERS]),
+            skipped=len(problems),
+            problems=[printable(why) for why in sorted(problems)[:_NAMED_PROBLEMS]],
+        )
+
+    async def search(
+        self, query: str, filters: Filters, options: dict[str, Any]
+    ) -> tuple[list[Grounding], Coverage]:
+        """The coverage is of the videos that pass the filters."""
+        await self._look()
+        coverage = Coverage(ready=0, waiting=0)
+
+        async def search(folder: WatchedFolder) -> list[Grounding]:
+            listing = await asyncio.to_thread(filters.applied, folder.listing)
+            coverage.ready += len(listing.versions.keys() & folder.ready)
+            coverage.waiting += len(listing.versions.keys() & folder.waiting)
+            return await self._grounder.search(listing, query, **options)
+
+        results = list(chain.from_iterable(await map_all(self._folders, search)))
+        settings = self._grounder.settings.for_call(**options).with_many_moments()
+        return best_across(results, None if settings.every else settings.top_k), coverage
+
+    async def file(self, name: str) -> VideoFile:
+        """A name is only looked up among those that were listed, and never read as a path."""
+        await self._look()
+        for folder in self._folders:
+            if (path := folder.paths.get(name)) is not None:
+                file = video_file(folder.listing, path)
+                if folder.listing.is_within_bounds(Path(file.path)):  # it may be a link by now
+                    return VideoFile(file.path, name)
+        raise ApiError(404, "video_not_found", f"the library has no video {name[:255]}", "video")
+
+    async def _look(self) -> None:
+        if not self:
+            raise ApiError(404, "no_library", "this server has no library; start it with --library")
+        for folder in self._folders:
+            await folder.has_looked.wait()
+
+    def _subfolders(self) -> list[str]:
+        """The shallowest first."""
+        paths = chain.from_iterable(folder.subfolders for folder in self._folders)
+        return [str(path) for path in sorted(paths, key=lambda path: (len(path.parts), path))]
