@@ -92,7 +92,7 @@ class DecoderPool:
         return await self._ask("frames_at", video.source, frame_ids, size)
 
     async def run(self, function: Callable[..., Any], source: Source, *arguments: object) -> Any:
-        """Calls a module's function in a decoder. Its last argument is what it calls on progress."""
+        """Calls a module's function in a decoder. Its last argument is its sign of progress."""
         return await self._ask(function, source, *arguments)
 
     async def aclose(self) -> None:

@@ -14,7 +14,6 @@ from dart_launch.server.library.filters import Filters
 from dart_launch.server.library.watching import WatchedFolder
 from dart_vtg import AsyncGrounder, Grounding, GroundingError, VideoFile
 from dart_vtg.library.merging import best_across
-from dart_vtg.library.updating import video_file
 from dart_vtg.runtime.concurrency import map_all
 from dart_vtg.video.names import printable
 
@@ -102,9 +101,9 @@ class Library:
         await self._look()
         for folder in self._folders:
             if (path := folder.paths.get(name)) is not None:
-                file = video_file(folder.listing, path)
-                if folder.listing.is_within_bounds(Path(file.path)):  # it may be a link by now
-                    return VideoFile(file.path, name)
+                file = folder.listing.root / path
+                if folder.listing.is_within_bounds(file):  # it may be a link by now
+                    return VideoFile(str(file), name)
         raise ApiError(404, "video_not_found", f"the library has no video {name[:255]}", "video")
 
     async def _look(self) -> None:

@@ -5,13 +5,16 @@ import logging
 import time
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from dart_vtg import AsyncGrounder, GroundingError
 from dart_vtg.errors import BadContentError, FolderError
-from dart_vtg.library.index import Indexed
 from dart_vtg.library.listing import Listing
 from dart_vtg.runtime.background import in_background
 from dart_vtg.video.names import has_video_suffix, printable
+
+if TYPE_CHECKING:
+    from dart_vtg.library.index import Indexed
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +80,7 @@ class WatchedFolder:
         self.has_looked.set()
         return seconds
 
-    def _take_stock(self, listing: Listing, indexed: dict[str, Indexed]) -> None:
+    def _take_stock(self, listing: Listing, indexed: "dict[str, Indexed]") -> None:
         names = {path: printable(f"{listing.name}/{path}") for path in listing.versions}
         problems = {f"{listing.name}/{path}": why for path, why in listing.out_of_reach.items()}
         problems |= {
