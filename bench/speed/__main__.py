@@ -13,7 +13,7 @@ from bench.speed import workload
 from bench.speed.presentation import present
 from dart_vtg import Grounder, Settings
 
-PARTS = ["throughput", "stages", "peak", "interfaces", "growth", "shortlist"]
+PARTS = ["interfaces", "start_up", "throughput", "stages", "peak", "growth", "shortlist"]
 # Stock vLLM would report usage and listen on an outside address.
 _LOOPBACK = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
 _LOOPBACK |= {"NCCL_SOCKET_IFNAME": "lo", "VLLM_WORKER_MULTIPROC_METHOD": "spawn"}

@@ -22,6 +22,7 @@ _FRAMES, _ANSWERS, _ANSWER_TOKENS = 16, 8, 32
 
 def measure(workload):
     loader = Loader(workload.settings.changed(backend="transformers"))
+    loader = Loader(loader.settings.changed(dtype=loader.device.dtype_name))  # all on torch
     encoder, backend = loader.load_encoder(), BackendLoader(loader).load(Compute())
     side = 8192 if loader.device.is_gpu else 2048
     matrix = torch.randn(side, side).to(loader.device.where, loader.device.dtype)

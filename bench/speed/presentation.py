@@ -4,6 +4,8 @@ from matplotlib.figure import Figure
 
 from bench.labelled import markdown
 
+_FACTS = ["the script, and dart-vtg", "embedding", "peak", "shortlist"]
+
 
 def present(parts, folder):
     report = {name: figures for part in parts for name, figures in part.items()}
@@ -19,9 +21,7 @@ def present(parts, folder):
     if growth := report.get("growth"):
         rows = [[name, *pair] for name, pair in growth.items()]
         tables.append(markdown(["What", "Small", "Ten times as large"], rows))
-    tables += [
-        f"{key}: {report[key]}\n" for key in ("embedding", "peak", "shortlist") if key in report
-    ]
+    tables += [f"{key}: {report[key]}\n" for key in _FACTS if key in report]
     (folder / "speed.md").write_text(text := "\n".join(tables))
     if report["ratios"]:
         _draw(report["ratios"][::-1], folder / "speed.png")

@@ -1,4 +1,4 @@
-"""Whole queries from a cold cache: ours beside the alternatives, start-up aside."""
+"""Whole queries from a cold cache: ours beside the paper's recipe, start-up aside."""
 
 import tempfile
 from contextlib import ExitStack, closing
@@ -15,7 +15,6 @@ from dart_vtg.evaluation.metrics import query_scores
 
 A, B = "A: the paper's recipe", "B: stock vLLM"
 OURS, OURS_PAPER, OURS_VLLM = "dart-vtg", "dart-vtg, method paper", "dart-vtg on vLLM"
-SCRIPT = "The script: a frame a second"
 _OPTIONS = {
     A: {"method": "paper"},
     B: {"method": "paper"},
@@ -27,7 +26,7 @@ _CPU_VLLM = {"max_num_seqs": 16, "max_model_len": 4096, "kv_cache_memory_bytes":
 
 
 def measure(workload):
-    names = [SCRIPT, OURS, A, OURS_PAPER] + [B, OURS_VLLM] * bool(find_spec("vllm"))
+    names = [OURS, A, OURS_PAPER] + [B, OURS_VLLM] * bool(find_spec("vllm"))
     runs = {name: [] for name in names}
     for number in range(workload.rounds):
         for name in names[:: -1 if number % 2 else 1]:
@@ -38,7 +37,6 @@ def measure(workload):
         return [one[key] for one in runs[name]]
 
     ratios = [
-        ratio("Queries a second, against the script", 2, seconds(SCRIPT), seconds(OURS)),
         ratio("Queries a second, against A", 5, seconds(A), seconds(OURS)),
         ratio("With method paper, against A", 2, seconds(A), seconds(OURS_PAPER)),
         ratio(
@@ -49,7 +47,7 @@ def measure(workload):
         ),
     ]
     if B in runs:
-        ratios.insert(2, ratio("The same on vLLM, against B", 2, seconds(B), seconds(OURS_VLLM)))
+        ratios.insert(1, ratio("The same on vLLM, against B", 2, seconds(B), seconds(OURS_VLLM)))
     contenders = {
         name: {
             "queries_per_second": spread(len(one["overlaps"]) / one["seconds"] for one in own),
@@ -75,7 +73,7 @@ def run(name, workload, labels):
         options |= _OPTIONS.get(name, {})
         options |= {"backend": "vllm", "vllm_options": vllm_options} if name == OURS_VLLM else {}
         grounder = stack.enter_context(closing(Grounder(workload.settings, **options)))
-        if name in {A, B, SCRIPT}:
+        if name in {A, B}:
             found, timings = _theirs(name, grounder.describe(), vllm_options, workload, labels)
         else:
             found, timings = _ours(name, grounder, workload, labels)
@@ -85,11 +83,10 @@ def run(name, workload, labels):
 
 def _theirs(name, setup, vllm_options, workload, labels):
     from bench.speed.recipe import OneAtATime, StockVllm
-    from bench.speed.script import Script
     from dart_vtg.models.device import Device
 
     device = Device.choose(workload.settings.device, setup.dtype)
-    kinds = {A: OneAtATime, B: partial(StockVllm, options=vllm_options), SCRIPT: Script}
+    kinds = {A: OneAtATime, B: partial(StockVllm, options=vllm_options)}
     recipe = kinds[name](setup, device)
     recipe.ground([workload.warm_up])
     if name != A:

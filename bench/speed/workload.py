@@ -1,6 +1,7 @@
 """The labelled videos that are measured, and how timings are summed up."""
 
 import statistics
+import sys
 import time
 from collections import defaultdict
 from itertools import accumulate, pairwise
@@ -11,6 +12,7 @@ from bench.labelled import labels_with_paths
 from dart_vtg import Settings
 from dart_vtg.evaluation.scoring import Label
 from dart_vtg.sample_clip import QUERIES, write_clip
+from dart_vtg.settings import flag
 from dart_vtg.video.timeline import Span
 
 QUERIES_PER_VIDEO = 3
@@ -57,6 +59,12 @@ def _generated(folder):
         spans = pairwise(accumulate((seconds for _, seconds in scenes), initial=0))
         for (name, _), span in zip(scenes, spans, strict=True):
             yield Label("", video, QUERIES[name], [Span(*span)], None, {})
+
+
+def command(settings, name, *words):
+    given = settings.model_dump(exclude_unset=True, exclude_none=True)
+    flags = [f"{flag(option)}={value}" for option, value in given.items()]
+    return [Path(sys.executable).with_name("dart-vtg"), name, *flags, *words]
 
 
 def timed(function, *arguments, clock=time.perf_counter, **options):

@@ -11,7 +11,7 @@ from dart_vtg.video.thinning import Placed, are_cuts, distances, thumbnail
 
 FRAMES_PER_SECOND = 0.6
 # A short clip is quick anyway, and however fast the cutting, every shot must be seen.
-_LEAST_FRAMES, _FRAMES_PER_SHOT = 8, 1.25
+_LEAST_FRAMES, _FRAMES_PER_SHOT = 6, 1.25
 # Frames that share a budget: a minute's, so that a quiet stretch pays for a busy one.
 _BLOCK = 180
 
