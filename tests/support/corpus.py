@@ -12,7 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from dart_vtg import AsyncGrounder, Observer
+from dart_launch.corpus import JobObserver
+from dart_vtg import AsyncGrounder, Grounding, Observer
+from dart_vtg.models.device import cpu_threads
 from dart_vtg.models.presets import Setup
 
 
@@ -31,6 +33,21 @@ def committed(out):
     return [record for part in parts for record in read_results(part)]
 
 
+def codes(results):
+    return [result["error"] and result["error"]["code"] for result in results]
+
+
+class Once(JobObserver):
+    """Acts when the first rows come back."""
+
+    def __init__(self, action):
+        self._actions = [action]
+
+    def advanced(self, rows):
+        while self._actions:
+            self._actions.pop()()
+
+
 def descendants(pid, title):
     found = []
     for process in psutil.Process(pid).children(recursive=True):
@@ -41,11 +58,13 @@ def descendants(pid, title):
 
 
 class CrashingGrounder(AsyncGrounder):
-    """Its process dies on the query "poison", and it hangs on "sleep"."""
+    """Its process dies on the query "poison", it raises on "bug", and it hangs on "sleep"."""
 
     async def ground_many(self, pairs):
         if any(query == "poison" for _, query in pairs):
             os._exit(1)
+        if any(query == "bug" for _, query in pairs):
+            raise ZeroDivisionError("a bug")
         if any(query == "sleep" for _, query in pairs):
             await asyncio.Event().wait()
         return await super().ground_many(pairs)
@@ -59,6 +78,16 @@ class UnstartableGrounder(AsyncGrounder):
 
     async def describe(self):
         return Setup("small", "similarity", "encoder", "1", None, None, None, "CPU", "float32")
+
+
+class ThreadReporter(AsyncGrounder):
+    """Answers with the number of threads that its encoder may use."""
+
+    async def start(self):
+        pass
+
+    async def ground_many(self, pairs):
+        return [Grounding(id="", video=v, query=q, reasoning=str(cpu_threads())) for v, q in pairs]
 
 
 class DecoderFreezer(Observer):

@@ -1,5 +1,6 @@
 """`dart-vtg batch`."""
 
+import os
 from contextlib import closing
 from functools import partial
 from typing import Annotated
@@ -46,7 +47,7 @@ def batch(
     old_results: OldResults = None,
     ray_address: RayAddress = None,
     engines: Annotated[
-        int | None, _option("--engines", "N", "Default: one for each GPU, or else for each node.")
+        int | None, _option("--engines", "N", "Default: one for each GPU, or else by the CPUs.")
     ] = None,
     decode_actors: Annotated[
         int | None, _option("--decode-actors", "N", "For each engine. Default: by the CPUs.")
@@ -61,7 +62,7 @@ def batch(
     *,
     settings: Settings,
 ) -> None:
-    """Ground every row of MANIFEST on Ray. Run it again to resume."""
+    """Ground every row of MANIFEST. Run it again to resume."""
     from dart_launch.cli.job_report import JobProgress, describe_plan, describe_results
     from dart_launch.corpus import ground_corpus
 
@@ -87,4 +88,7 @@ def batch(
         lines = describe_plan(summary) if dry_run else describe_results(summary, out)
         print(*lines, sep="\n", file=output)
     has_gaps = summary.failed or summary.skipped
-    raise typer.Exit(ExitStatus.SOME_ROWS_FAILED if has_gaps else ExitStatus.DONE)
+    status = ExitStatus.SOME_ROWS_FAILED if has_gaps else ExitStatus.DONE
+    if summary.restarts and summary.placement and not summary.placement.is_on_ray:
+        os._exit(status)  # a stalled engine's thread cannot be ended, and Python would wait for it
+    raise typer.Exit(status)

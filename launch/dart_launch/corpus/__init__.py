@@ -1,4 +1,4 @@
-"""Grounds a manifest of any size on Ray: resumable, with each row exactly once."""
+"""Grounds a manifest, on Ray unless it is small: resumable, with each row exactly once."""
 
 from dart_launch.corpus.job import ground_corpus
 from dart_launch.corpus.options import JobOptions

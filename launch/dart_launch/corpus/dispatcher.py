@@ -6,12 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from dart_launch.corpus.actors.decode_actor import DecodeActorLostError
-from dart_launch.corpus.actors.engine_actor import stored
-from dart_launch.corpus.actors.engines import Engine
-from dart_launch.corpus.errors import JobError
+from dart_launch.corpus.engine import Engine
+from dart_launch.corpus.errors import DecodeActorLostError, JobError
 from dart_launch.corpus.ledger import Stored
 from dart_launch.corpus.summary import JobObserver, Summary
+from dart_launch.corpus.worker import stored
 from dart_launch.corpus.worklist import Task
 from dart_vtg import EngineError, Grounding, GroundingError
 from dart_vtg.models.presets import Setup

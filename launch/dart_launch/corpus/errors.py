@@ -21,6 +21,12 @@ class StorageError(GroundingError):
     code = "storage_failed"
 
 
+class DecodeActorLostError(GroundingError):
+    """No fault of the video's, so its rows are tried again."""
+
+    code = "decoder_failed"
+
+
 class JobError(GroundingError):
     """The job stopped early. What it had finished is kept."""
 

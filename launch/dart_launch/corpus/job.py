@@ -15,6 +15,8 @@ from dart_launch.corpus.folders import list_videos
 from dart_launch.corpus.ledger import Ledger
 from dart_launch.corpus.manifest import every_pair, read_manifest
 from dart_launch.corpus.options import JobOptions
+from dart_launch.corpus.run import Run
+from dart_launch.corpus.sites import site_for
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Worklist
 from dart_launch.tables.writing import WRITERS, Result
@@ -47,9 +49,8 @@ def ground_corpus(
         summary = _read_input(name, worklist, settings, job, observer)
         with nullcontext() if job.dry_run else ledger.opened():
             if summary.failed < summary.rows:
-                from dart_launch.corpus.run import Run  # Ray is slow to import
-
-                Run(worklist, ledger, settings, job, summary, observer).on_ray()
+                with site_for(worklist, summary, settings, job) as site:
+                    Run(site, worklist, ledger, settings, job, summary, observer).to_end()
             if not job.dry_run:
                 records = _counted(worklist.records(), summary)
                 ledger.publish(lambda path: write(path, records, worklist.extra_samples))

@@ -1,4 +1,4 @@
-"""The part of a job that needs Ray: finds what the workers run, and has them do what is left."""
+"""The part of a job that needs engines: finds what they run, and has them do what is left."""
 
 import asyncio
 from collections import Counter
@@ -7,31 +7,26 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import ray
-
-from dart_launch.corpus.actors.engines import Engine
-from dart_launch.corpus.cluster import connected
 from dart_launch.corpus.committer import Committer
 from dart_launch.corpus.dispatcher import Dispatcher
+from dart_launch.corpus.engine import Engine
 from dart_launch.corpus.errors import JobError
 from dart_launch.corpus.failure_watch import FailureWatch
 from dart_launch.corpus.fingerprint import fingerprint, settings_record
 from dart_launch.corpus.ledger import Ledger, Stored
 from dart_launch.corpus.old_results import take_over
 from dart_launch.corpus.options import JobOptions
-from dart_launch.corpus.placement import place
+from dart_launch.corpus.sites import Site
 from dart_launch.corpus.summary import JobObserver, Summary
 from dart_launch.corpus.worklist import Task, Worklist
 from dart_vtg.errors import EngineError
 from dart_vtg.models.presets import Setup
 from dart_vtg.settings import Settings
 
-# Enough videos that the model has prompts while others are decoded and embedded.
-_VIDEOS_PER_DECODE_ACTOR, _VIDEOS_PER_GPU = 8, 48
-
 
 @dataclass
 class Run:
+    site: Site
     worklist: Worklist
     ledger: Ledger
     settings: Settings
@@ -39,15 +34,13 @@ class Run:
     summary: Summary
     observer: JobObserver
 
-    def on_ray(self) -> None:
-        with connected(self.job.ray_address) as environment:
-            _run_to_end(self._with_engines(environment))
+    def to_end(self) -> None:
+        _run_to_end(self._with_engines())
 
-    async def _with_engines(self, environment: dict[str, str]) -> None:
-        job, summary = self.job, self.summary
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        summary.placement = placement = place(nodes, self.settings, job.engines, job.decode_actors)
-        engines = [Engine(self.settings, placement, environment, job.grounder)]
+    async def _with_engines(self) -> None:
+        site, job, summary = self.site, self.job, self.summary
+        first_placement = site.place(False)
+        engines = [site.engine(self.settings, first_placement)]
         try:
             try:
                 summary.setup = setup = await engines[0].describe()
@@ -57,10 +50,12 @@ class Run:
             pinned = self.settings.changed(dtype=setup.dtype, backend=setup.backend)
             if not self.settings.base_url:
                 pinned = pinned.changed(preset=setup.preset)
-            engines[0].pin(pinned)
+            engines[0].settings = pinned
+            summary.placement = placement = site.place(bool(setup.model) and not pinned.base_url)
+            if placement != first_placement:
+                await engines.pop().stop()
             engines += [
-                Engine(pinned, placement, environment, job.grounder)
-                for _ in range(placement.engines - 1)
+                site.engine(pinned, placement) for _ in range(len(engines), placement.engines)
             ]
             key = fingerprint(self.settings, setup)
             self.worklist.store(self.ledger.committed(key))
@@ -96,13 +91,9 @@ class Run:
                     "differ; give every node the same"
                 )
 
-        videos = max(
-            _VIDEOS_PER_DECODE_ACTOR * placement.decode_actors_per_engine,
-            _VIDEOS_PER_GPU * bool(placement.gpus_per_engine),
-        )
         dispatcher = Dispatcher(
             self.worklist.tasks(),
-            videos,
+            placement.videos_in_flight,
             self.job.engine_stall_seconds,
             keep,
             self.summary,

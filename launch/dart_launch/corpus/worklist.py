@@ -94,6 +94,10 @@ class Worklist:
     def locate_images(self, bases: Sequence[str]) -> None:
         self._locate("image", partial(find_image, bases=bases), any(map(storage.is_remote, bases)))
 
+    def locations(self) -> list[str]:
+        found = self._db.execute("SELECT DISTINCT location FROM videos WHERE fault IS NULL")
+        return [_decode(location) for [location] in found]
+
     def faulty_records(self) -> Iterator[dict[str, Any]]:
         """The rows that fail as written, with no model asked."""
         faults = self._db.execute("SELECT fault FROM rows WHERE fault IS NOT NULL")

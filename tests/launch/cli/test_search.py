@@ -64,6 +64,7 @@ def test_a_large_backlog_is_embedded_on_ray_and_not_again(tiny, folder, monkeypa
             scanned.append(video)
 
     monkeypatch.setattr(indexing, "_MANY_FILES", 3)
+    monkeypatch.setattr("dart_launch.corpus.sites._SMALL_VIDEOS", 0)
     scanned = []
     with closing(Grounder(**tiny, cache_dir=folder.parent, observer=Scans())) as grounder:
         indexing.embed_on_ray(grounder, folder)

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from dart_launch.corpus import ground_corpus
 from tests.support.clips import write_numbered
+from tests.support.corpus import read_results, write_manifest
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -21,3 +23,14 @@ def videos(tmp_path):
 @pytest.fixture(scope="session")
 def quick(tiny):
     return tiny | {"method": "similarity"}
+
+
+@pytest.fixture
+def job(tmp_path, quick):
+    def run(rows, **options):
+        manifest = write_manifest(tmp_path / "manifest.csv", rows)
+        summary = ground_corpus(manifest, run.out, **quick | options)
+        return summary, read_results(run.out)
+
+    run.out = tmp_path / "results.jsonl"
+    return run

@@ -22,10 +22,11 @@ from tests.support.corpus import committed, descendants, read_results, write_man
 
 
 def test_killed_batch_resumes_without_repeating_rows(tmp_path, videos, tiny):
+    """It begins on Ray, and ends in the command's own process."""
     rows = [(video, f"bars {n}") for n in range(8) for video in videos]
     out = tmp_path / "results.jsonl"
     arguments = ["batch", write_manifest(tmp_path / "manifest.csv", rows), "--out", out]
-    with subprocess.Popen(command_line(*arguments, **tiny)) as driver:
+    with subprocess.Popen(command_line(*arguments, **tiny, engines=1)) as driver:
         while not committed(out):
             assert driver.poll() is None
             time.sleep(0.02)
@@ -39,7 +40,7 @@ def test_killed_batch_resumes_without_repeating_rows(tmp_path, videos, tiny):
     done_before = len(committed(out))
     assert 0 < done_before < len(rows)
 
-    plan = run(*arguments, "--dry-run", **tiny)
+    plan = run(*arguments, "--dry-run", **tiny, engines=1)
     assert f"{len(rows) - done_before} to do, {done_before} already done" in plan.stdout
     assert "placement: 1 engine on 1 node" in plan.stdout
     assert not out.exists()

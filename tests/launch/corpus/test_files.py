@@ -116,6 +116,24 @@ def test_pools_follow_the_hardware(nodes, options, expected):
     assert (found.engines, found.gpus_per_engine, found.decode_actors_per_engine) == expected
 
 
+@pytest.mark.parametrize(
+    ("cpus", "limits", "expected"),
+    [
+        ([16], {}, (1, 16, 4)),
+        ([24], {}, (1, 24, 6)),
+        ([64], {}, (4, 16, 4)),
+        ([64], {"most_copies": 1}, (1, 64, 8)),
+        ([64], {"most_threads": 16}, (1, 16, 8)),
+        ([64], {"engines": 8}, (8, 8, 2)),
+        ([32, 32], {"engines": 3}, (3, 16, 5)),
+        ([32, 64], {}, (4, 16, 6)),
+    ],
+)
+def test_large_machines_get_several_engines_that_never_share_a_core(cpus, limits, expected):
+    found = place([{"CPU": n} for n in cpus], Settings(), **{"most_copies": 1000} | limits)
+    assert (found.engines, found.threads_per_engine, found.decode_actors_per_engine) == expected
+
+
 def test_more_engines_than_gpus_are_refused_rather_than_awaited():
     with pytest.raises(SettingsError, match="GPUs for 1 engine"):
         place([{"CPU": 8, "GPU": 1}], Settings(), engines=2)

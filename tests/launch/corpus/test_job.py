@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 import ray
 
-from dart_launch.corpus import JobObserver, ground_corpus
+from dart_launch.corpus import ground_corpus
 from dart_launch.corpus.cluster import connected
 from dart_launch.corpus.errors import JobError, OutputError, StorageError
 from dart_vtg import AsyncGrounder, Grounder
@@ -29,7 +29,10 @@ from tests.support.clips import write_numbered
 from tests.support.corpus import (
     CrashingGrounder,
     DecoderFreezer,
+    Once,
+    ThreadReporter,
     UnstartableGrounder,
+    codes,
     committed,
     descendants,
     read_results,
@@ -41,32 +44,6 @@ from tests.support.corpus import (
 def _cluster():
     with connected(None):
         yield
-
-
-@pytest.fixture
-def job(tmp_path, quick):
-    def run(rows, **options):
-        manifest = write_manifest(tmp_path / "manifest.csv", rows)
-        summary = ground_corpus(manifest, run.out, **quick | options)
-        return summary, read_results(run.out)
-
-    run.out = tmp_path / "results.jsonl"
-    return run
-
-
-def codes(results):
-    return [result["error"] and result["error"]["code"] for result in results]
-
-
-class Once(JobObserver):
-    """Acts when the first rows come back."""
-
-    def __init__(self, action):
-        self._actions = [action]
-
-    def advanced(self, rows):
-        while self._actions:
-            self._actions.pop()()
 
 
 def test_a_private_cluster_listens_on_loopback_and_needs_its_token():
@@ -86,6 +63,12 @@ def test_a_private_cluster_listens_on_loopback_and_needs_its_token():
 
 def test_workers_run_at_the_users_own_priority():
     assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
+
+
+def test_an_engine_is_told_its_threads(job, videos):
+    summary, [result] = job([(videos[0], "bars")], grounder=ThreadReporter)
+    assert int(result["reasoning"]) == summary.placement.threads_per_engine
+    assert summary.placement.threads_per_engine == ray.cluster_resources()["CPU"]
 
 
 def test_results_equal_grounds_in_the_manifests_order(job, videos, tiny, tmp_path):

@@ -30,7 +30,7 @@ def test_batch_runs_fast_and_slow_prompts_at_llavas_real_widths(replica, tiny, t
     options |= {"min_score_range": 10, "entropy_threshold": 0.3}
     manifest, out = write_manifest(tmp_path / "manifest.csv", rows), tmp_path / "results.jsonl"
     with cpu_plugin():
-        done = run("batch", manifest, "--out", out, device="cpu", **options)
+        done = run("batch", manifest, "--out", out, device="cpu", engines=1, **options)
     assert done.returncode == 0, done.stderr
     results = read_results(out)
     assert [result["route"] for result in results] == ["fast", "slow"]

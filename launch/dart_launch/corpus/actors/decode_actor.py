@@ -12,8 +12,8 @@ from cachetools import LRUCache
 from ray.exceptions import RayError, RayTaskError
 
 from dart_launch.corpus.actors.downloads import Downloads
+from dart_launch.corpus.errors import DecodeActorLostError
 from dart_launch.corpus.placement import PROCESSES_PER_DECODE_ACTOR, RESERVED_CPUS
-from dart_vtg.errors import GroundingError
 from dart_vtg.runtime.shared_work import SharedWork
 from dart_vtg.settings import Settings
 from dart_vtg.video.messages import (
@@ -29,12 +29,6 @@ from dart_vtg.video.messages import (
     Video,
 )
 from dart_vtg.video.pool import DecoderPool
-
-
-class DecodeActorLostError(GroundingError):
-    """No fault of the video's, so its rows are tried again."""
-
-    code = "decoder_failed"
 
 
 class DecodeActor:
