@@ -6,6 +6,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import nullcontext
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -91,13 +92,15 @@ class Answerer:
     async def _reply(
         self, endpoint: Endpoint[Any], body: dict[str, Any]
     ) -> dict[str, Any] | ApiError:
-        """A row does not fail because the engine is down: it waits for it."""
+        """A row does not fail because the engine is down or the disk is full."""
         while True:
             await self._service.until_healthy()
             try:
                 return await endpoint.answer(body, self._service)
             except Exception as error:
                 refusal = ApiError.of(error)
+            if refusal.status_code == HTTPStatus.INSUFFICIENT_STORAGE:
+                raise refusal  # the whole batch waits, and is tried again
             if refusal.status_code < 500 or await self._service.check_health():
                 return refusal
 
