@@ -86,6 +86,12 @@ class ThreadReporter(AsyncGrounder):
     async def start(self):
         pass
 
+    async def describe(self):
+        model = "model" if self.settings.method == "paper" else None
+        return Setup(
+            "small", self.settings.method, "encoder", "1", model, "1", None, "cpu", "float32"
+        )
+
     async def ground_many(self, pairs):
         return [Grounding(id="", video=v, query=q, reasoning=str(cpu_threads())) for v, q in pairs]
 

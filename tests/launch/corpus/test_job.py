@@ -65,10 +65,15 @@ def test_workers_run_at_the_users_own_priority():
     assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
 
 
-def test_an_engine_is_told_its_threads(job, videos):
-    summary, [result] = job([(videos[0], "bars")], grounder=ThreadReporter)
-    assert int(result["reasoning"]) == summary.placement.threads_per_engine
-    assert summary.placement.threads_per_engine == ray.cluster_resources()["CPU"]
+@pytest.mark.parametrize(("method", "most_engines"), [("similarity", 2), ("paper", 1)])
+def test_engines_share_out_a_nodes_cores_unless_they_load_a_language_model(
+    job, videos, monkeypatch, method, most_engines
+):
+    monkeypatch.setattr("dart_launch.corpus.placement._CPUS_PER_ENGINE", 1)
+    rows, cpus = [(video, "bars") for video in videos[:2]], int(ray.cluster_resources()["CPU"])
+    summary, results = job(rows, grounder=ThreadReporter, method=method, device="cpu")
+    assert summary.placement.engines == (engines := min(most_engines, cpus))
+    assert {int(result["reasoning"]) for result in results} == {cpus // engines}
 
 
 def test_results_equal_grounds_in_the_manifests_order(job, videos, tiny, tmp_path):
