@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from dart_launch.corpus import storage
-from dart_launch.corpus.actors.images import RowImages
 from dart_launch.corpus.locations import find_image, find_video
 from dart_launch.corpus.manifest import read_manifest
+from dart_launch.corpus.row_images import RowImages
 from dart_vtg.errors import QueryError
 
 LARGE = bytes(range(256)) * 50_000
