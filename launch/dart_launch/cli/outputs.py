@@ -121,7 +121,7 @@ class Outputs:
                     drawn.append(None if one.error else grounder.illustrate(path, one))
                     shown.append(one)
             with sparing_the_rest():
-                write_report(self.report, subject, shown, drawn)
+                write_report(self.report, subject, shown, drawn, partial(say, "warning"))
         if self.clips:
             with sparing_the_rest():
                 clips = write_clips(

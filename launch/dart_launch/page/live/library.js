@@ -38,12 +38,20 @@ function hitsOf(results, momentsOf, query) {
   return hits.sort((one, other) => other.score - one.score);
 }
 
+// One that all results share is about the search, and any other about its video.
+function showWarnings(results) {
+  const isShared = (text) => results.every(({ warnings }) => warnings.includes(text));
+  const lines = results.flatMap(({ video, warnings }) => warnings.map((text) => (isShared(text) ? text : `${video}: ${text}`)));
+  byId("warnings").replaceChildren(...[...new Set(lines)].map((line) => element("p", { className: "note" }, `Warning: ${line}`)));
+}
+
 function showHits({ data, videos }, query, count) {
   const found = hitsOf(data, foundMoments, query);
   const hits = found.length ? found : hitsOf(data, (result) => result.moments.slice(0, 1), query);
   byId("hits").replaceChildren(...hits.map((hit) => tile(hit, !found.length)));
   byId("more").hidden = found.length < count || count >= MOST_HITS;
   byId("more").onclick = () => goTo({ ...asked(), hits: 2 * count });
+  showWarnings(data);
   showPicks();
   const among = `in ${counted(videos.ready, "video")}`;
   const later = videos.waiting ? ` Not yet indexed: ${videos.waiting.toLocaleString("en")}.` : "";
@@ -66,8 +74,8 @@ async function search({ query, like, at, folder, name, since, until, evidence, h
   if (since) body.since = new Date(`${since}T00:00`);
   if (until) body.until = new Date(`${until}T23:59:59.999`);
   if (like) {
-    body.image_url = await dataUrl((await call(stillUrl(like, at, 768), { signal })).content);
-    Object.assign(byId("likeness"), { src: body.image_url, hidden: false });
+    body.image = await dataUrl((await call(stillUrl(like, at, 768), { signal })).content);
+    Object.assign(byId("likeness"), { src: body.image, hidden: false });
   } else Object.assign(body, { query, evidence });
   const answer = await callForJson("v1/search", { body, signal });
   const summary = showHits(answer, like ? `like ${fileName(like)} at ${clock(at)}` : query, count);
@@ -85,6 +93,7 @@ async function runSearch() {
   byId("filters").open ||= Object.entries(typed()).some(([name, value]) => name !== "query" && value);
   byId("again").hidden = byId("likeness").hidden = true;
   say("search-error", "");
+  byId("warnings").replaceChildren();
   byId("hits").ariaBusy = "true";
   let summary = "";
   if (wanted.query || wanted.like) {

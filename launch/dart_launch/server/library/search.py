@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from dart_launch.server.errors import ApiError
+from dart_launch.server.images import ImageSource, fetch_image, image_reference
 from dart_launch.server.library.filters import Filters
 from dart_launch.server.library.folders import Coverage
 from dart_launch.server.replies import Reply
@@ -19,7 +20,8 @@ class SearchRequest(GroundingParameters, Filters):
     model_config = ConfigDict(extra="forbid")
 
     model: str = MODEL_NAME
-    query: str
+    query: str = ""
+    image: ImageSource | str | None = Field(default=None, description="Alone, or with the query.")
 
 
 class SearchResults(BaseModel):
@@ -35,8 +37,10 @@ async def search_library(body: SearchRequest, service: TheService) -> Response:
         if getattr(body, name):
             raise ApiError(400, "unsupported_parameter", f"a search takes no {name}", name)
     options = body.options(service.settings)
+    image = None if body.image is None else image_reference(body.image, "image")
 
     async def search() -> SearchResults:
+        options["image"] = image and await fetch_image(service.media, image)
         results, coverage = await service.library.search(body.query, body, options)
         return SearchResults(data=results, videos=coverage)
 

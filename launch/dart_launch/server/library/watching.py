@@ -36,7 +36,8 @@ class WatchedFolder:
         self.waiting: set[str] = set()
         self.problems: dict[str, str] = {}  # by name
         self.has_looked = asyncio.Event()
-        self._failures: dict[str, str] = {}  # of the latest update
+        self._failures: dict[str, str] = {}  # by name, of those that may pass
+        self._unplugged: dict[str, str] = {}
 
     async def watch(self) -> None:
         update: asyncio.Task[None] | None = None
@@ -82,7 +83,10 @@ class WatchedFolder:
 
     def _take_stock(self, listing: Listing, indexed: "dict[str, Indexed]") -> None:
         names = {path: printable(f"{listing.name}/{path}") for path in listing.versions}
-        problems = {f"{listing.name}/{path}": why for path, why in listing.out_of_reach.items()}
+        problems = {
+            f"{listing.name}/{path}": why
+            for path, why in (listing.out_of_reach | self._unplugged).items()
+        }
         problems |= {
             names[path]: names[path] + file.fault
             for path, file in indexed.items()
@@ -113,8 +117,11 @@ class WatchedFolder:
     async def _update(self, listing: Listing) -> None:
         self._failures.pop(listing.name, None)
         try:
+            own = replace(listing, out_of_reach={**listing.out_of_reach})
             with in_background():
-                await self._grounder.index(listing)
+                await self._grounder.index(own)
+            # The index knows where drives used to be mounted, and has added those that are gone.
+            self._unplugged = dict(own.out_of_reach.items() - listing.out_of_reach.items())
         except Exception as error:  # the rest of the server goes on, and this is tried again
             self._note_breakdown(error)
 
