@@ -83,6 +83,8 @@ async def update_spoken(
         file, state = video_file(listing, path), now[path]
         if not listing.is_within_bounds(Path(file.path)):
             raise VideoChangedError.of(file.name)
+        if not all(listing.is_within_bounds(Path(one.path)) for one in sidecars_of(file.path)):
+            return state._replace(untranscribed=None), None  # the listing has named the link
         if not (transcribes or state.untranscribed or "+" in state.version):
             may_hold = settings.subtitles and PurePath(path).suffix.lower() in _MAY_HOLD_TEXT
             if not (may_hold and await answerer.decoders.has_text_track(answerer.source_of(file))):

@@ -88,7 +88,7 @@ class Service(Observer):
         # Or each full collection walks all of torch's objects, and stalls every request for 0.25 s.
         gc.collect()
         gc.freeze()
-        self._chores.add(asyncio.create_task(self.library.watch()))
+        self.start_chore(self.library.watch())
         while True:
             await self.check_health()
             await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)

@@ -14,6 +14,7 @@ from dart_launch.server.library.filters import Filters
 from dart_launch.server.library.watching import WatchedFolder
 from dart_vtg import AsyncGrounder, Grounding, GroundingError, VideoFile
 from dart_vtg.library.merging import best_across
+from dart_vtg.query_image import QueryImage
 from dart_vtg.runtime.concurrency import map_all
 from dart_vtg.video.names import printable
 
@@ -80,7 +81,7 @@ class Library:
         )
 
     async def search(
-        self, query: str, filters: Filters, options: dict[str, Any]
+        self, query: str, image: QueryImage | None, filters: Filters, options: dict[str, Any]
     ) -> tuple[list[Grounding], Coverage]:
         """The coverage is of the videos that pass the filters."""
         await self._look()
@@ -90,7 +91,7 @@ class Library:
             listing = await asyncio.to_thread(filters.applied, folder.listing)
             coverage.ready += len(listing.versions.keys() & folder.ready)
             coverage.waiting += len(listing.versions.keys() & folder.waiting)
-            return await self._grounder.search(listing, query, **options)
+            return await self._grounder.search(listing, query, image=image, **options)
 
         results = list(chain.from_iterable(await map_all(self._folders, search)))
         settings = self._grounder.settings.for_call(**options).with_many_moments()

@@ -40,8 +40,8 @@ async def search_library(body: SearchRequest, service: TheService) -> Response:
     image = None if body.image is None else image_reference(body.image, "image")
 
     async def search() -> SearchResults:
-        options["image"] = image and await fetch_image(service.media, image)
-        results, coverage = await service.library.search(body.query, body, options)
+        picture = await fetch_image(service.media, image) if image else None
+        results, coverage = await service.library.search(body.query, picture, body, options)
         return SearchResults(data=results, videos=coverage)
 
     return Reply(search(), None)
