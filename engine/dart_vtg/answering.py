@@ -88,7 +88,7 @@ class Answerer:
         """Caches all that a query about what is said needs."""
         transcript = await self.transcript(await self.identify(file, self.settings), True)
         if transcript.words:
-            await (await self.listener.get()).evidence.phrase_vectors(transcript)
+            await (await self.listener.get()).evidence.passages(transcript)
 
     async def illustrate(self, query: Query, result: Grounding) -> Illustration | None:
         """None for a result that the picture alone gave."""

@@ -5,9 +5,12 @@ import heapq
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
+import numpy as np
+
 from dart_vtg.errors import RequestError
 from dart_vtg.evidence.speech.hearing import SpeechEvidence
 from dart_vtg.evidence.speech.quotations import quotation_hits
+from dart_vtg.evidence.speech.spelling import keywords_of, stem
 from dart_vtg.evidence.speech.transcript import Transcript
 from dart_vtg.moments.speech.fusion import capped, either, is_vague, together, warned, with_moments
 from dart_vtg.moments.speech.routing import Senses, senses_of
@@ -21,7 +24,7 @@ Look: TypeAlias = Callable[[Query], Awaitable[Grounding]]
 
 _SURE_LOG_ODDS, _SURE_SCORE = 3, 0.95  # of words that are the query's own, or nearly
 _NAMED_LOG_ODDS = 1  # a topic's mere name is worth this, wherever it is said
-_SHARED_KEYWORDS = 0.5
+_SHARED_KEYWORDS, _NEARBY_TOKENS = 0.6, 30
 NO_SPEECH = "no speech was found in it, and no subtitles"
 _MANY = {"top_k": 100, "every": False}
 
@@ -63,10 +66,6 @@ class Listener:
         request = request_of(query.text)._replace(manner="quotation")
         heard = await self.heard(query, request, transcript)
         return heard if heard and heard[0].score >= _SURE_SCORE else []
-
-    async def shares_keywords(self, query: Query, transcript: Transcript) -> bool:
-        shares = (await self.evidence.passages(transcript)).keyword_shares(query.text)
-        return bool(shares.max(initial=0) >= _SHARED_KEYWORDS)
 
     def result(self, query: Query, transcript: Transcript, moments: list[Moment]) -> Grounding:
         result = Grounding(
@@ -111,12 +110,13 @@ class Listener:
         best = picture.moments[0] if picture.found else None
         if depicts and not (best and not best.is_unsure):
             heard = await self.verbatim(query, transcript)
+        is_open = not depicts and (not best or is_vague(best, picture))
         if depicts and best:
             # Only a whole sentence, word for word, outweighs it, and only if it is unsure.
             heard = heard if request.is_sentence else []
         elif best and request.is_short and not is_vague(best, picture):
             heard = capped(heard, picture.found_moments[-1].score)
-        elif not heard and (not depicts or await self.shares_keywords(query, transcript)):
+        elif not heard and (is_open or await asyncio.to_thread(shares_keywords, query, transcript)):
             try:
                 heard = await self.heard(query, request, transcript)
             except RequestError as error:  # nobody asked for speech, so the picture will do
@@ -125,3 +125,13 @@ class Listener:
         if not (heard := [one for one in heard if one.score >= settings.min_score]):
             return picture if depicts else warned(picture, transcript.warnings)
         return with_moments(picture, either(picture, heard), settings, transcript.warnings)
+
+
+def shares_keywords(query: Query, transcript: Transcript) -> bool:
+    """Whether most of them are said close together, which is worth the sentence encoder's time."""
+    keywords = keywords_of(request_of(query.text).said)
+    if not (keywords and transcript.tokens):
+        return False
+    stems, window = np.array(list(map(stem, transcript.tokens))), np.ones(_NEARBY_TOKENS)
+    nearby = [np.convolve(stems == keyword, window) > 0 for keyword in keywords]
+    return bool(np.mean(nearby, axis=0).max() >= _SHARED_KEYWORDS)

@@ -43,7 +43,6 @@ DEFAULT_MIN_SCORE = 0.3
 _KERNEL = KernelSettings()
 _VIDEOS_PER_DECODER = 4
 _MANY_MOMENTS = 10
-_SENTENCE_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SHORT_FLAGS = {"from_seconds": "--from", "to_seconds": "--to"}
 
 
@@ -87,7 +86,7 @@ class Settings(BaseModel):
     speech_model: str = _option(
         "openai/whisper-small", "Speech", "Whisper: a Hugging Face name or a folder.", min_length=1)
     sentence_encoder: str = _option(
-        _SENTENCE_ENCODER, "Speech", "Finds topics: a Hugging Face name or a folder.", min_length=1)
+        "google/embeddinggemma-2", "Speech", "It finds topics: a name or a folder.", min_length=1)
     language: _Language | None = _option(
         None, "Speech", "What is spoken, such as de; it also chooses subtitles. Default: detected.")
     subtitles: bool = _option(True, "Speech", "Use a video's subtitles, in place of Whisper.")

@@ -1,5 +1,6 @@
 """A search of a folder by the picture, by what is said, or by both."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -131,7 +132,7 @@ class _Search:
         if request.is_short and clear:  # a thing that is seen comes before any mention of it
             return _joined(seen, heard, query, min(clear))
         try:
-            if not heard and (not request.depicts or await self._shares_keywords()):
+            if not heard and (not (request.depicts or clear) or await self._shares_keywords()):
                 heard = await self._shortlisted(ground, by_meaning=True)
         except RequestError as error:  # nobody asked for speech, so the picture will do
             warning = f"what is said was not searched: {error}"
@@ -148,10 +149,12 @@ class _Search:
         return [one for one in await self._shortlisted(ground, by_meaning=False) if one.found]
 
     async def _shares_keywords(self) -> bool:
+        from dart_vtg.listening import shares_keywords
+
         listener, shares = await self._answerer.listener.get(), []
 
         async def ground(query: Query, transcript: "Transcript") -> Grounding:
-            shares.append(await listener.shares_keywords(query, transcript))
+            shares.append(await asyncio.to_thread(shares_keywords, query, transcript))
             return listener.result(query, transcript, [])
 
         await self._shortlisted(ground, by_meaning=False)

@@ -146,7 +146,9 @@ class SpokenFolder:
         async def embed(number: int) -> None:
             transcript = await asyncio.to_thread(self._index.transcript, number)
             if transcript.words:
-                vectors = await evidence.phrase_vectors(transcript)
+                vectors = (await evidence.passages(transcript)).vectors
+                assert vectors is not None
+                vectors = vectors[: len(transcript.sentences)]
                 await in_thread_to_the_end(self._index.put_meanings, number, encoder, vectors)
 
         if not paths:

@@ -1,6 +1,7 @@
 """What is said in a folder's videos: one SQLite file, which shortlists them by words or meaning."""
 
 import hashlib
+import heapq
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -16,7 +17,7 @@ from pydantic_core import from_json, to_json
 from dart_vtg.errors import SearchIndexError, first_line
 from dart_vtg.evidence.speech.spelling import stem, tokens_of
 from dart_vtg.evidence.speech.transcript import Transcript, Word
-from dart_vtg.models.encoder import Features
+from dart_vtg.models.encoder import Features, unit
 from dart_vtg.settings import Settings
 
 FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ CREATE TABLE IF NOT EXISTS files (
     number INTEGER PRIMARY KEY AUTOINCREMENT, path UNIQUE, version, has_words, untranscribed, fault
 );
 CREATE TABLE IF NOT EXISTS transcripts (number INTEGER PRIMARY KEY, content);
-CREATE TABLE IF NOT EXISTS meanings (number INTEGER PRIMARY KEY, encoder, signs);
+CREATE TABLE IF NOT EXISTS meanings (number INTEGER PRIMARY KEY, encoder, vectors);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(stems, tokenize=ascii);
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab(passages, row);
 """
@@ -34,7 +35,9 @@ _PASSAGE_BITS = 24
 _PASSAGE_TOKENS, _PASSAGE_STEP = 48, 36
 # Ranking takes time for each passage that holds any of the terms, so only the rarest are asked for.
 _MOST_TERMS, _MOST_RANKED = 32, 30_000
-_ROWS_PER_VIDEO, _RESCORED_PER_VIDEO = 20, 200
+_ROWS_PER_VIDEO = 20
+# The encoder's first dimensions hold the most, and a byte for each is enough for a shortlist.
+_DIMENSIONS, _STEPS = 256, 240
 _WAIT_SECONDS = 120
 
 
@@ -103,11 +106,11 @@ class SpokenIndex:
             }
 
     def put_meanings(self, number: int, encoder: str, vectors: Features) -> None:
-        """Only the sign of each dimension is kept, which is enough for a shortlist."""
+        short = np.rint(unit(vectors[:, :_DIMENSIONS]) * _STEPS).clip(-127, 127).astype(np.int8)
         with self._opened() as db:
             db.execute(
                 "INSERT OR REPLACE INTO meanings SELECT number, ?, ? FROM files WHERE number = ?",
-                (encoder, _signs(vectors).tobytes(), number),
+                (encoder, short.tobytes(), number),
             )
 
     def by_words(self, text: str, count: int, among: Collection[int]) -> list[int]:
@@ -135,23 +138,15 @@ class SpokenIndex:
     def by_meaning(
         self, vector: Features, encoder: str, count: int, among: Collection[int]
     ) -> list[int]:
-        """By the signs that differ, and for the nearest phrases by the query's own values."""
-        wanted = _signs(vector[None])
+        """Files with the nearest sentences. They are compared a file at a time, in flat memory."""
+        wanted, best = vector[:_DIMENSIONS], {}
         with self._opened() as db:
-            rows = db.execute("SELECT number, signs FROM meanings WHERE encoder = ?", [encoder])
-            stored = {number: signs for number, signs in rows if number in among}
-        if not stored:
-            return []
-        signs = np.frombuffer(b"".join(stored.values()), np.uint64).reshape(-1, wanted.shape[1])
-        owners = np.repeat(list(stored), [len(own) // wanted.nbytes for own in stored.values()])
-        distances = sum(
-            np.bitwise_count(column ^ own).astype(np.uint16)
-            for column, own in zip(signs.T, wanted[0], strict=True)
-        )
-        nearest = np.argsort(distances, kind="stable")[: _RESCORED_PER_VIDEO * count]
-        bits = np.unpackbits(signs[nearest].view(np.uint8), axis=1, count=len(vector))
-        ranked = nearest[np.argsort(-(bits @ vector), kind="stable")]
-        return list(dict.fromkeys(owners[ranked].tolist()))[:count]
+            rows = db.execute("SELECT number, vectors FROM meanings WHERE encoder = ?", [encoder])
+            for number, stored in rows:
+                if number in among:
+                    sentences = np.frombuffer(stored, np.int8).reshape(-1, _DIMENSIONS)
+                    best[number] = (sentences.astype(np.float32) @ wanted).max()
+        return heapq.nlargest(count, best, best.__getitem__)
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
@@ -206,8 +201,3 @@ def _rarest(db: sqlite3.Connection, stems: list[str]) -> list[str]:
 def _phrase(stems: list[str]) -> str:
     """Tokens hold only letters and digits, so none can end the quotation."""
     return f'"{" ".join(stems)}"'
-
-
-def _signs(vectors: Features) -> "np.ndarray":
-    packed = np.packbits(vectors > 0, axis=1)
-    return np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)]).view(np.uint64)

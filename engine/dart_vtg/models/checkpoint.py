@@ -19,9 +19,7 @@ _PINNED = {
     "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
     "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
-        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-    ),
+    "google/embeddinggemma-2": "f9972ac22e696a105c482202646979e33e4b5a1e",
 }
 _SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
 _NEEDED_FILES = [

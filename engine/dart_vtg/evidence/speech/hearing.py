@@ -25,10 +25,10 @@ from dart_vtg.video.messages import Decoders, Sidecar, Video
 from dart_vtg.video.sidecars import sidecars_of
 
 if TYPE_CHECKING:
-    from dart_vtg.models.sentence_encoder import SentenceEncoder
+    from dart_vtg.models.int8.sentence_encoder import SentenceEncoder
 
-_KEPT_WORDS, _KEPT_TOPICS = 400_000, 4096
-_PHRASES_PER_TURN = 128
+_KEPT_WORDS, _KEPT_TOPICS = 250_000, 4096
+_TEXTS_PER_ENTRY, _TEXTS_PER_TURN = 512, 16
 # Subtitles that run on for longer were made for another cut of the video.
 _OVERRUN_SECONDS = 5
 
@@ -40,8 +40,8 @@ class SpeechEvidence:
         self, settings: Settings, compute: Compute, decoders: Decoders, observer: Observer
     ) -> None:
         self._settings, self._compute, self._decoders = settings, compute, decoders
-        self.cache = SpeechCache(settings)
-        self._transcriber = Transcriber(settings, self.cache, decoders, compute.clock, observer)
+        self._cache = SpeechCache(settings)
+        self._transcriber = Transcriber(settings, self._cache, decoders, compute.clock, observer)
         self.encoder_checkpoint = Lazy(
             lambda: asyncio.to_thread(find_checkpoint, settings.sentence_encoder)
         )
@@ -73,42 +73,22 @@ class SpeechEvidence:
             known = self._kept[key] = Transcript(words, seconds, subtitles.warnings)
         return known
 
+    async def topic_hits(self, transcript: Transcript, topic: str, inside: range) -> Iterator[Hit]:
+        return (await self.passages(transcript)).hits(await self.topic_vector(topic), inside)
+
     async def passages(self, transcript: Transcript) -> Passages:
         if transcript not in self._passages:
-            made = await self._shared.join(
-                ("passages", transcript), lambda: asyncio.to_thread(Passages, transcript)
-            )
-            self._passages.setdefault(transcript, made)
+            made = await self._shared.join(transcript, lambda: self._embedded(transcript))
+            self._passages[transcript] = made
         return self._passages[transcript]
 
-    async def topic_hits(self, transcript: Transcript, topic: str, inside: range) -> Iterator[Hit]:
-        passages = await self.passages(transcript)
-        if passages.vectors is None:
-            vectors = await self._shared.join(transcript, lambda: self.phrase_vectors(transcript))
-            if passages.vectors is None:
-                passages.set_vectors(vectors)
-        return passages.hits(topic, await self.topic_vector(topic), inside)
-
     async def topic_vector(self, topic: str) -> Features:
-        if (vector := self._topics.get(topic)) is None:
-            [vector] = await self._texts.submit((await self._encoder.get(), [topic]))
-            self._topics[topic] = vector
-        return vector
+        async def embed() -> Features:
+            return (await self._texts.submit((await self._encoder.get(), [topic], True)))[0]
 
-    async def phrase_vectors(self, transcript: Transcript) -> Features:
-        """Cached by the words themselves, so they follow any edit."""
-        texts = await asyncio.to_thread(lambda: list(map(transcript.text, transcript.phrases)))
-        recipe = (await self.encoder_checkpoint.get()).revision, texts
-        key = hashlib.sha256(ascii(recipe).encode()).hexdigest()
-        if (vectors := await asyncio.to_thread(self.cache.read_vectors, key)) is None:
-            encoder, starts = await self._encoder.get(), range(0, len(texts), _PHRASES_PER_TURN)
-            parts = [
-                await self._texts.submit((encoder, texts[n : n + _PHRASES_PER_TURN]))
-                for n in starts
-            ]
-            vectors = np.concatenate(parts, dtype=np.float16)
-            await asyncio.to_thread(self.cache.write_vectors, key, vectors)
-        return vectors.astype(np.float32)
+        if (vector := self._topics.get(topic)) is None:
+            vector = self._topics[topic] = await self._shared.join(topic, embed)
+        return vector
 
     async def aclose(self) -> None:
         self._transcriber.close()
@@ -139,11 +119,28 @@ class SpeechEvidence:
             )
         return Transcript([one for one in words if one.start_seconds < seconds], seconds, warnings)
 
+    async def _embedded(self, transcript: Transcript) -> Passages:
+        passages, parts = await asyncio.to_thread(Passages, transcript), []
+        revision = (await self.encoder_checkpoint.get()).revision
+        # Each part is cached by its own words, so that long work resumes and follows any edit.
+        for start in range(0, len(passages.texts), _TEXTS_PER_ENTRY):
+            texts = passages.texts[start : start + _TEXTS_PER_ENTRY]
+            key = hashlib.sha256(ascii((revision, texts)).encode()).hexdigest()
+            if (vectors := await asyncio.to_thread(self._cache.read_vectors, key)) is None:
+                encoder, starts = await self._encoder.get(), range(0, len(texts), _TEXTS_PER_TURN)
+                turns = [(encoder, texts[n : n + _TEXTS_PER_TURN], False) for n in starts]
+                rows = [await self._texts.submit(turn) for turn in turns]
+                vectors = np.concatenate(rows, dtype=np.float16)
+                await asyncio.to_thread(self._cache.write_vectors, key, vectors)
+            parts.append(vectors)
+        passages.vectors = np.concatenate(parts, dtype=np.float32)
+        return passages
+
     async def _load_encoder(self) -> "SentenceEncoder":
         checkpoint = await self.encoder_checkpoint.get()
 
         def load() -> "SentenceEncoder":
-            from dart_vtg.models.sentence_encoder import SentenceEncoder
+            from dart_vtg.models.int8.sentence_encoder import SentenceEncoder
 
             return SentenceEncoder(checkpoint)
 
@@ -153,8 +150,8 @@ class SpeechEvidence:
             raise RequestError(str(error)) from error
 
 
-def _embed(batch: "list[tuple[SentenceEncoder, list[str]]]") -> list[Features]:
-    return [encoder.embed(texts) for encoder, texts in batch]
+def _embed(batch: "list[tuple[SentenceEncoder, list[str], bool]]") -> list[Features]:
+    return [encoder.embed(texts, are_topics) for encoder, texts, are_topics in batch]
 
 
 def _stated_seconds(video: Video) -> float:

@@ -1,79 +1,52 @@
-"""Finds a topic by the meaning of a few phrases in a row, and by the keywords that they hold."""
+"""Finds a topic by the meaning of each sentence, of short neighbours together, and of phrases."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dart_vtg.evidence.speech.quotations import Hit
-from dart_vtg.evidence.speech.spelling import keywords_of, stem
 from dart_vtg.evidence.speech.transcript import Transcript
 from dart_vtg.models.encoder import Features
 
-# A logistic regression's weights for a passage's cosine, its share of the keywords, and 1.
-WEIGHTS = np.array([12.0, 3.0, -6.5])
-_MOST_PHRASES = 4
-# A longer passage must be this much better for each further phrase.
-_LENGTH_COST = 0.25
-_PAUSE_SECONDS = 10  # no passage reaches across a longer one
+# For a passage's cosine, that of its best phrase, its being two sentences, its shortness, and 1.
+# A few words are near to any topic. `python -m bench.speech fit` gives them.
+WEIGHTS = np.array([36.42, 9.2, -1.87, -19.12, -31.99])
+# "We could, but then the map breaks" means little without the sentence before it.
+_PAIR_WORDS, _PAIR_PAUSE_SECONDS = 28, 4
 
 
 class Passages:
-    """Every run of up to a few phrases in a transcript."""
-
     def __init__(self, transcript: Transcript) -> None:
-        self._phrases = phrases = transcript.phrases
-        starts, holding = transcript.token_starts, defaultdict(list)
-        for number, phrase in enumerate(phrases):
-            for token in transcript.tokens[starts[phrase.start] : starts[phrase.stop]]:
-                holding[stem(token)].append(number)
-        self._holding = dict(holding)
-        spans = np.array([transcript.span(phrase) for phrase in phrases]).reshape(-1, 2)
-        scenes = np.cumsum(spans[:, 0] - np.roll(spans[:, 1], 1) > _PAUSE_SECONDS)
-        firsts = np.arange(len(phrases)).repeat(_MOST_PHRASES)
-        stops = firsts + np.tile(np.arange(_MOST_PHRASES), len(phrases)) + 1
-        is_whole = (stops <= len(phrases)) & (scenes[firsts] == scenes.take(stops - 1, mode="clip"))
-        self._firsts, self._stops = firsts[is_whole], stops[is_whole]
-        self._words = np.array([(phrase.start, phrase.stop) for phrase in phrases]).reshape(-1, 2)
+        sentences, phrases = transcript.sentences, transcript.phrases
+        pairs = [
+            range(one.start, other.stop)
+            for one, other in pairwise(sentences)
+            if len(one) + len(other) <= _PAIR_WORDS
+            and transcript.span(other)[0] - transcript.span(one)[1] <= _PAIR_PAUSE_SECONDS
+        ]
+        self.words = [*sentences, *pairs]
+        places = {words: n for n, words in enumerate(dict.fromkeys([*self.words, *phrases]))}
+        self.texts = list(map(transcript.text, places))  # to be embedded, the sentences first
         self.vectors: Features | None = None
+        self._phrases = np.array([places[phrase] for phrase in phrases], np.intp)
+        self._edges = np.array([(words.start, words.stop) for words in self.words]).reshape(-1, 2)
+        self._phrase_edges = np.searchsorted([phrase.start for phrase in phrases], self._edges)
+        self._is_pair = np.arange(len(self.words)) >= len(sentences)
 
-    def set_vectors(self, vectors: Features) -> None:
-        """A passage's own is the sum of its phrases', each by its number of words."""
-        weighted = vectors * np.diff(self._words).astype(np.float32)
-        self._norms = np.ones(len(self._firsts))
-        sums = np.zeros_like(weighted)
-        for length in range(1, min(_MOST_PHRASES, len(sums)) + 1):
-            sums[: len(sums) - length + 1] += weighted[length - 1 :]
-            own = self._stops - self._firsts == length
-            self._norms[own] = np.linalg.norm(sums, axis=1)[self._firsts[own]]
-        self.vectors = weighted
-
-    def keyword_shares(self, topic: str) -> NDArray[np.float64]:
-        """A keyword counts for less the more phrases hold it."""
-        shares, total = np.zeros(len(self._firsts)), 0.0
-        for keyword in keywords_of(topic):
-            holds = np.zeros(len(self._phrases))
-            holds[self._holding.get(keyword, [])] = 1
-            weight = np.log1p(max(len(holds), 20) / max(holds.sum(), 1))
-            shares, total = shares + weight * (self._sums(holds) > 0), total + weight
-        return shares / (total or 1)
-
-    def features(self, topic: str, vector: Features) -> NDArray[np.float64]:
+    def features(self, topic: Features) -> NDArray[np.float64]:
         """For each passage, what `WEIGHTS` weigh."""
         assert self.vectors is not None
-        cosines = self._sums(self.vectors @ vector) / self._norms
-        return np.stack([cosines, self.keyword_shares(topic), np.ones(len(cosines))], axis=1)
+        cosines = self.vectors @ topic
+        padded = np.append(cosines[self._phrases], 0)  # for the last passage's end
+        best = np.maximum.reduceat(padded, self._phrase_edges.ravel())[::2]
+        own, shortness = cosines[: len(best)], 1 / np.diff(self._edges).ravel()
+        return np.stack([own, best, self._is_pair, shortness, np.ones(len(best))], axis=1)
 
-    def hits(self, topic: str, vector: Features, inside: range) -> Iterator[Hit]:
+    def hits(self, topic: Features, inside: range) -> Iterator[Hit]:
         """The passages that reach into those words, best first. They overlap."""
-        log_odds = self.features(topic, vector) @ WEIGHTS
-        log_odds -= _LENGTH_COST * (self._stops - self._firsts - 1)
-        first, last = self._words[self._firsts], self._words[self._stops - 1]
-        allowed = np.flatnonzero((first[:, 1] > inside.start) & (last[:, 0] < inside.stop))
+        log_odds, (starts, stops) = self.features(topic) @ WEIGHTS, self._edges.T
+        allowed = np.flatnonzero((stops > inside.start) & (starts < inside.stop))
         for n in allowed[np.argsort(-log_odds[allowed], kind="stable")].tolist():
-            yield Hit(range(first[n, 0], last[n, 1]), float(log_odds[n]))
-
-    def _sums(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        totals = np.concatenate([[0], np.cumsum(values, dtype=float)])
-        return totals[self._stops] - totals[self._firsts]
+            yield Hit(self.words[n], float(log_odds[n]))

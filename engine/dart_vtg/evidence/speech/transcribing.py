@@ -151,7 +151,7 @@ class Transcriber:
     def _load(self, checkpoint: "Checkpoint") -> "Whisper":
         from dart_vtg.models.whisper import Whisper
 
-        return Whisper(checkpoint, self._settings, self._settings.language)
+        return Whisper(checkpoint, self._settings)
 
 
 def find_checkpoint(name: str) -> "Checkpoint":

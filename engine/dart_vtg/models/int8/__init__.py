@@ -1,1 +1,1 @@
-"""SigLIP 2 base in 8-bit integers on ONNX Runtime: the encoder of a CPU."""
+"""8-bit integers on ONNX Runtime: SigLIP 2 base, a CPU's encoder, and the sentence encoder."""

@@ -48,9 +48,12 @@ def sample_pictures(size: FrameSize) -> list[Pixels]:
 def int8_tower(
     build: Callable[[Graph, Weights], str], weights_path: Path, samples: list[Features]
 ) -> bytes:
+    sizes = zip(*(sample.shape for sample in samples), strict=True)
+    shape = tuple(own[0] if len(set(own)) == 1 else None for own in sizes)  # or of any size
+
     def built(graph: Graph) -> bytes:
         with safe_open(weights_path, "numpy") as file:
-            return graph.serialised(build(graph, file.get_tensor), samples[0].shape)
+            return graph.serialised(build(graph, file.get_tensor), shape)
 
     exact = session_of(built(Graph()))
     runs = [exact.run(None, {INPUT: sample})[1:] for sample in samples]

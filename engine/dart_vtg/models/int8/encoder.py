@@ -2,7 +2,6 @@
 feature does not depend on what it is batched with, and threads never wait for each other.
 """
 
-import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -11,20 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import constants
 from safetensors import safe_open
 from sentencepiece import SentencePieceProcessor
 
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device, cpu_threads
 from dart_vtg.models.encoder import Features, QueryFeature, unit
+from dart_vtg.models.int8.keeping import kept
 from dart_vtg.models.int8.session import session_of
-from dart_vtg.runtime.atomic import replacing
 from dart_vtg.video.messages import FrameSize, Pixels
 
-logger = logging.getLogger(__name__)
-
-_FORMAT_VERSION = 1
 _TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
 _PAD, _END = 0, 1
 
@@ -42,11 +37,11 @@ class Int8Encoder:
             self._weights = checkpoint.file("model.safetensors")
             # 800 MB, of which a query reads a few rows.
             self._table = safe_open(self._weights, "numpy").get_slice(_TOKEN_TABLE)
-            tokenizer = self._converted("tokenizer.model", self._convert_tokenizer)
+            tokenizer = kept(checkpoint, "tokenizer.model", self._convert_tokenizer)
             proto = tokenizer.read_bytes() if isinstance(tokenizer, Path) else tokenizer
             self._tokenizer = SentencePieceProcessor(model_proto=proto)
-            self._text = session_of(self._converted("text.onnx", self._convert_text))
-            self._vision_model = self._converted("vision.onnx", self._convert_vision)
+            self._text = session_of(kept(checkpoint, "text.onnx", self._convert_text))
+            self._vision_model = kept(checkpoint, "vision.onnx", self._convert_vision)
         self.signature = (checkpoint.revision, "int8", self.frame_size)
 
     def embed_runs(self, runs: Sequence[Pixels]) -> Features:
@@ -82,22 +77,6 @@ class Int8Encoder:
         ids += [_PAD] * (self.max_query_tokens - len(ids))
         rows = {one: self._table[one : one + 1] for one in set(ids)}
         return np.concatenate([rows[one] for one in ids])[None]
-
-    def _converted(self, name: str, convert: Callable[[], bytes]) -> Path | bytes:
-        """Kept beside the Hub's cache, and not among the embeddings, which may be evicted."""
-        home = Path(constants.HF_ASSETS_CACHE, "dart-vtg", f"int8-v{_FORMAT_VERSION}")
-        if (path := home / self._checkpoint.revision / name).exists():
-            return path
-        content = convert()
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as staged:
-                staged.write_bytes(content)
-        except OSError as error:
-            message = "cannot keep %s (%s), so each start makes it again; set HF_ASSETS_CACHE"
-            logger.warning(message, path, error.strerror)
-            return content
-        return path
 
     def _convert_tokenizer(self) -> bytes:
         from dart_vtg.models.int8.conversion import sentencepiece_model

@@ -75,8 +75,8 @@ class Graph:
         product = self("com.microsoft.MatMulIntegerToFloat", integers, weights, step, steps, zero)
         return self("Add", self("Mul", product, peaks), bias)
 
-    def serialised(self, output: str, input_shape: tuple[int, ...]) -> bytes:
-        def value(name: str, shape: tuple[int, ...] | None = None) -> Any:
+    def serialised(self, output: str, input_shape: tuple[int | None, ...]) -> bytes:
+        def value(name: str, shape: tuple[int | None, ...] | None = None) -> Any:
             return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
         outputs = list(map(value, [output, *self._watched]))
