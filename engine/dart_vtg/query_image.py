@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from dart_vtg.errors import GroundingError, LimitError, QueryError, first_line
 from dart_vtg.video.messages import Pixels, locate
@@ -67,6 +67,8 @@ class QueryImage:
             raise _too_large(name)
         if not image.width * image.height:
             raise QueryError(f"{name} has no pixels")
+        if isinstance(image, ImageFile.ImageFile) and image.tile and not image.fp:
+            raise QueryError(f"{name} was closed before its pixels were read; call its load()")
         small = _eight_bit(ImageOps.exif_transpose(image))  # a copy: the caller's is untouched
         small.thumbnail((_KEPT_SIDE, _KEPT_SIDE))
         pixels = np.asarray(_opaque(small))

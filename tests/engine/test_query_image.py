@@ -79,7 +79,10 @@ def test_a_huge_picture_is_refused_unless_it_can_be_decoded_small():
 
 def test_what_is_no_picture_is_refused_with_its_cause(cat, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe.png")
+    with Image.open(io.BytesIO(saved(cat, "PNG"))) as closed:
+        pass
     for image, cause in [
+        (closed, "was closed"),
         (b"", "not a picture"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "save it as JPEG"),
         (saved(cat, "EPS"), "not a picture"),
