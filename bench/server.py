@@ -35,11 +35,11 @@ NUMBERS = count()
 
 
 @contextmanager
-def serving(settings, grounder, folder):
+def serving(settings, grounder, folder, library=()):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = ServerOptions(
-        folder, "127.0.0.1", port, None, folder, [], 2**32, 2**34, 2**28, 256, 5
+        folder, "127.0.0.1", port, None, folder, [], 2**32, 2**34, 2**28, 256, 5, library
     )
     process = multiprocessing.get_context("spawn").Process(
         target=run_server, args=(settings, options, grounder)

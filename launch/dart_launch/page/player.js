@@ -45,11 +45,13 @@ async function loadPreview(footage, coming, signal) {
   const part = await coming;
   signal.throwIfAborted();
   if (!(await load(footage, part, signal))) throw new Error("This browser cannot play H.264 video.");
+  say("caption", `Preview from ${clock(part.start)} of ${footage.name}`);
 }
 
 async function cue(footage, start, end, signal) {
   const holds = (seconds) => loaded.start <= seconds && seconds <= loaded.end;
   if (loaded?.footage === footage && !player.error && holds(start) && holds(end ?? start)) return;
+  say("caption", footage.name);
   if (footage.original) {
     const plays = await load(footage, { url: footage.original, start: 0, end: Infinity }, signal);
     // A browser that misreads the length cannot be trusted to seek.
@@ -82,7 +84,6 @@ async function play(footage, start, end, poster) {
   if (poster) player.poster = poster;
   else player.removeAttribute("poster");
   byId("viewer").hidden = false;
-  say("caption", footage.name);
   say("player-note", "");
   try {
     await cue(footage, start, end, signal);
@@ -109,4 +110,7 @@ async function play(footage, start, end, poster) {
 
 byId("close").onclick = closePlayer;
 // On a phone the player lies over the foot of the page, and must not hide what was clicked.
-byId("work").addEventListener("click", ({ target }) => target.closest("button")?.scrollIntoView({ block: "nearest" }));
+byId("work").addEventListener("click", ({ target }) => {
+  const clicked = target.closest("button");
+  (clicked?.closest("li") ?? clicked)?.scrollIntoView({ block: "nearest" });
+});

@@ -45,7 +45,7 @@ function showWarnings(results) {
   byId("warnings").replaceChildren(...[...new Set(lines)].map((line) => element("p", { className: "note" }, `Warning: ${line}`)));
 }
 
-function showHits({ data, videos }, query, count) {
+function showHits({ data, videos }, query, isLike, count) {
   const found = hitsOf(data, foundMoments, query);
   const hits = found.length ? found : hitsOf(data, (result) => result.moments.slice(0, 1), query);
   byId("hits").replaceChildren(...hits.map((hit) => tile(hit, !found.length)));
@@ -53,10 +53,10 @@ function showHits({ data, videos }, query, count) {
   byId("more").onclick = () => goTo({ ...asked(), hits: 2 * count });
   showWarnings(data);
   showPicks();
-  const among = `in ${counted(videos.ready, "video")}`;
+  const among = `among ${counted(videos.ready, "video")}`;
   const later = videos.waiting ? ` Not yet indexed: ${videos.waiting.toLocaleString("en")}.` : "";
-  if (found.length) return `${counted(found.length, "moment")} for “${query}” ${among}.${later}`;
-  if (videos.ready) return `Nothing ${among} matches “${query}”.${hits.length ? " These come closest." : ""}${later}`;
+  if (found.length) return `${counted(found.length, "moment")}${isLike ? ` ${query}` : ""}, ${among}.${later}`;
+  if (videos.ready) return `Not found ${among}.${hits.length ? " These come closest." : ""}${later}`;
   return videos.waiting ? "No video is indexed yet. The search runs once one is." : "There is no video to search here.";
 }
 
@@ -78,7 +78,7 @@ async function search({ query, like, at, folder, name, since, until, evidence, h
     Object.assign(byId("likeness"), { src: body.image, hidden: false });
   } else Object.assign(body, { query, evidence });
   const answer = await callForJson("v1/search", { body, signal });
-  const summary = showHits(answer, like ? `like ${fileName(like)} at ${clock(at)}` : query, count);
+  const summary = showHits(answer, like ? `like ${fileName(like)} at ${clock(at)}` : query, Boolean(like), count);
   searched.isEmpty = !answer.videos.ready;
   return summary;
 }
@@ -150,5 +150,6 @@ byId("like").onclick = () => {
   player.pause();
   const at = Math.max((loaded ? position() : current.start_seconds) - ROUNDING, 0).toFixed(3);
   goTo({ ...typed(), query: "", like: current.video, at });
+  if (getComputedStyle(byId("viewer")).position === "fixed") closePlayer(); // it would hide the hits
   scrollTo(0, 0);
 };
