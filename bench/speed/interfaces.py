@@ -34,7 +34,7 @@ def measure(workload):
     folders = {"torch": model, "onnx": workload.folder}
     kinds, ratios, facts = defaultdict(list), [], {}
     for label in workload.labels:
-        kinds[label.extra.get("kind", "all videos")].append(label)
+        kinds[label.columns.get("kind", "all videos")].append(label)
     first = _first_video(workload.labels)
     trial = {name: _script(name, folder, first)["seconds"] for name, folder in folders.items()}
     runtime = min(trial, key=trial.get)
