@@ -1,4 +1,7 @@
-"""Model-written queries, on which no constant was chosen, asked of three real videos."""
+"""Model-written queries, on which no constant was chosen, asked of three real videos.
+
+The rule that cuts long sentences was changed after set 1 had been run, and set 2 written then.
+"""
 
 import json
 from pathlib import Path
@@ -37,7 +40,9 @@ def measure(folder: Path, settings: Settings) -> dict[str, object]:
         groups: dict[str, list[bool]] = {}
         wrong, ious = [], []
         for label, result in zip(labels, results, strict=True):
-            name = f"{label['kind']}s {'right' if label['span'] else 'not found'}"
+            name = (
+                f"{label['kind']}s {'right' if label['span'] else 'not found'}, set {label['set']}"
+            )
             groups.setdefault(name, []).append(right := is_right(result, label["span"]))
             if not right:
                 wrong.append(f"{label['words']}: {result.moments[0].score:.2f}")

@@ -35,6 +35,7 @@ def search(
     from dart_launch.cli.table import search_table
     from dart_launch.indexing import embed_on_ray
     from dart_vtg import Grounder
+    from dart_vtg.moments.speech.routing import senses_for
     from dart_vtg.query import check_query
 
     outputs = Outputs(as_json, report, export, clips, pad_seconds, source_order)
@@ -43,12 +44,15 @@ def search(
     if others:
         raise QueryError("a search takes one --image")
     check_query(query or "", settings, bool(images))
+    senses = senses_for(query or "", settings, bool(images))
     with (
         outputs.checked(settings) as output,
         closing(Grounder(settings, observer=progress)) as grounder,
     ):
         with closing(JobProgress()) as job_progress:
-            embed_on_ray(grounder, folder, ray_address=ray_address, observer=job_progress)
+            embed_on_ray(
+                grounder, folder, senses=senses, ray_address=ray_address, observer=job_progress
+            )
         with closing(progress):
             results = grounder.search(folder, asked, image=image)
         if not results:

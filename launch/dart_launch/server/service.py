@@ -184,6 +184,8 @@ class Service(Observer):
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
         self.progress[video] = done_seconds, total_seconds
 
+    transcribing = embedding
+
 
 def check_model(name: str) -> None:
     if name != MODEL_NAME:

@@ -12,7 +12,7 @@ from dart_vtg.models.encoder import Features
 
 # For a passage's cosine, that of its best phrase, its being two sentences, its shortness, and 1.
 # A few words are near to any topic. `python -m bench.speech fit` gives them.
-WEIGHTS = np.array([36.42, 9.2, -1.87, -19.12, -31.99])
+WEIGHTS = np.array([34.84, 9.02, -1.05, -19.55, -31.01])
 # "We could, but then the map breaks" means little without the sentence before it.
 _PAIR_WORDS, _PAIR_PAUSE_SECONDS = 28, 4
 

@@ -18,7 +18,9 @@ _NOT_SPOKEN = re.compile(r"\[[^\[\]]*\]|^[- ]*\([^()]*\)|[\u266a\u266b]|^ *(?:>>
 _FULL_STOP = re.compile("[.!?\u2026\u3002\uff01\uff1f\u061f\u0964][\"'\u201d\u2019)\u300d]*$")
 _ABBREVIATION = re.compile(r" ?(?:Mrs?|Ms|Dr|Prof|St|vs|[A-HJ-Z]|(?:\w\.)+\w)\.")
 _COMMAS = tuple(",;:\u3001\uff0c")
-_PAUSE_SECONDS = 1.5
+_CLAUSE_OPENERS = {"and", "but", "so", "because", "which", "when", "where", "while", "if"}
+_UNFINISHED = {"a", "an", "the", "of", "and", "or", "to", "by", "as", "my", "our", "their", "your"}
+_PAUSE_SECONDS, _HESITATION_SECONDS = 1.5, 4
 # Longer ones are cut, and sooner where there is no punctuation to go by.
 _SENTENCE_WORDS, _PHRASE_WORDS, _LEAST_WORDS = 40, 16, 3
 _SLOWEST_SECONDS_PER_LETTER = 0.5  # a cue may stay on screen long after its words
@@ -110,7 +112,8 @@ class Transcript:
     def _break_before(self, place: int) -> float:
         before, after = self.words[place - 1 : place + 1]
         pause = round(min(max(after.start_seconds - before.end_seconds, 0), 1), 1)
-        return before.text.endswith(_COMMAS) + 0.7 * before.ends_line + pause
+        grammar = (after.text.strip().lower() in _CLAUSE_OPENERS) / 2 - 2 * _dangles(before)
+        return before.text.endswith(_COMMAS) + before.ends_line + pause + grammar
 
 
 def words_of(cues: Sequence[Cue]) -> list[Word]:
@@ -153,8 +156,15 @@ def _without_repeats(cues: Sequence[Cue]) -> Iterator[Cue]:
         shown, last = lines, cue
 
 
+def _dangles(word: Word) -> bool:
+    return word.text.strip().lower() in _UNFINISHED
+
+
 def _ends_sentence(word: Word, following: Word) -> bool:
-    if following.start_seconds - word.end_seconds > _PAUSE_SECONDS:
+    pause = following.start_seconds - word.end_seconds
+    if _dangles(word):
+        return pause > _HESITATION_SECONDS
+    if pause > _PAUSE_SECONDS:
         return True
     if _FULL_STOP.search(word.text):
         return not _ABBREVIATION.fullmatch(word.text)

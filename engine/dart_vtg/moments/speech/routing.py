@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from dart_vtg.moments.speech.wording import request_of
 from dart_vtg.query import Query
+from dart_vtg.settings import Settings
 
 
 class Senses(Enum):
@@ -19,16 +20,18 @@ class Senses(Enum):
 
 
 def senses_of(query: Query) -> Senses:
-    evidence, request = query.settings.evidence, request_of(query.text)
+    return senses_for(query.text, query.settings, query.image is not None)
+
+
+def senses_for(text: str, settings: Settings, has_image: bool = False) -> Senses:
+    evidence, request = settings.evidence, request_of(text)
     # The paper's method is there to be compared with, and knows only frames.
-    if evidence == "picture" or (
-        evidence == "auto" and query.settings.chosen_method.takes_whole_video
-    ):
+    if evidence == "picture" or (evidence == "auto" and settings.chosen_method.takes_whole_video):
         return Senses.PICTURE
     if evidence == "speech":
         return Senses.SPEECH
     if request.is_spoken:
-        return Senses.BOTH if request.seen or query.image else Senses.SPEECH
-    if query.image:
+        return Senses.BOTH if request.seen or has_image else Senses.SPEECH
+    if has_image:
         return Senses.BOTH if evidence == "both" else Senses.PICTURE
     return Senses.EITHER if evidence == "both" else Senses.OPEN
