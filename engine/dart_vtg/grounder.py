@@ -269,13 +269,14 @@ class AsyncGrounder:
 
         Args:
             folder: Searched with its subfolders, after indexing what is new in it. Of a `Listing`,
-                only what is already indexed is searched.
+                only what is already indexed is searched, and keyframes are chosen only for a judge.
             top_k: The most moments to return in all; 10 by default.
             query, image, method, options: As for `ground`.
         """
         settings = self.settings.for_call(top_k=top_k, method=method, **options)
         reader = QueryReader(settings.with_many_moments(), image)
         asked = await reader.read("", VideoFile("", ""), query)
+        asked = asked._replace(wants_keyframes=not isinstance(folder, Listing))
         if settings.from_seconds or settings.to_seconds:
             raise SettingsError("--from and --to are times in one video; use ground or batch")
 

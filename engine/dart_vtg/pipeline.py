@@ -170,11 +170,10 @@ class Pipeline:
 
         if not query.settings.chosen_method.model_role:
             return []
-        windows = ranker.windows(proposal)
         # The judge sees no query's image, so it might choose a place that is unlike it.
         if not query.image and await self._judge.is_needed(query.settings):
-            return await map_all(windows, judge)
-        return [Verdict(await plan(windows[0]))]
+            return await map_all(ranker.windows(proposal), judge)
+        return [Verdict(await plan(ranker.windows(proposal)[0]))] if query.wants_keyframes else []
 
 
 def _result(

@@ -42,6 +42,7 @@ class Query(NamedTuple):
     text: str  # empty where the image is the whole query
     settings: Settings
     image: QueryImage | None = None
+    wants_keyframes: bool = True  # even where no judge will look at them
 
     @property
     def result_fields(self) -> dict[str, Any]:

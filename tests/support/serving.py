@@ -62,7 +62,7 @@ def serving(folder, env=None, **options):
         try:
             url = wait_until(lambda: logged(r"listening on (\S+)"))[1]
             wait_until(lambda: logged("ready"))
-            headers = {"Authorization": f"Bearer {options.get('api_key')}"}
+            headers = {"Authorization": f"Bearer {options.get('api_key')}".encode()}
             with httpx.Client(base_url=url, headers=headers, timeout=120) as http:
                 wait_until(lambda: http.get("/health").is_success)
                 yield Server(url, process, http, folder / "data")

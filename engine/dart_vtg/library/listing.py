@@ -12,6 +12,7 @@ from dart_vtg.errors import FolderError
 from dart_vtg.video.catalogue import Stamp
 from dart_vtg.video.messages import locate
 from dart_vtg.video.names import has_video_suffix
+from dart_vtg.video.sidecars import SUBTITLE_SUFFIXES
 
 # Text and photographs come in thousands, so their first bytes rule them out with no decoder.
 _TEXT = re.compile(rb"(?!YUV4MPEG)[\t\n\r\x20-\xff]*")
@@ -32,6 +33,7 @@ class Listing:
     root: Path
     # None where the file is too fresh for its version to be trusted.
     versions: dict[str, str | None] = field(default_factory=dict)
+    # Of subtitle files too, so that two listings differ once one has been edited.
     modified_seconds: dict[str, float] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # hidden, or plainly no video
     out_of_reach: dict[str, str] = field(default_factory=dict)  # files and folders, and why
@@ -109,9 +111,10 @@ class Listing:
             if has_video_suffix(relative) or (stat.S_ISREG(status.st_mode) and _may_be_video(path)):
                 stamp = Stamp.from_status(status)
                 self.versions[relative] = stamp.version if stamp.is_settled else None
-                self.modified_seconds[relative] = status.st_mtime
             else:
                 self.left_out.append(relative)
+            if relative in self.versions or relative.lower().endswith(SUBTITLE_SUFFIXES):
+                self.modified_seconds[relative] = status.st_mtime
         except FileNotFoundError:
             if path.is_symlink():
                 self._cannot_reach(relative, f"links to {path.readlink()}, which is not there")

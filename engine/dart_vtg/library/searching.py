@@ -86,8 +86,14 @@ class _Search:
 
     async def run(self, pictures: Callable[[], Awaitable[list[Grounding]]]) -> list[Grounding]:
         folder, listing, transcribes = self._folder, self._listing, self._senses.transcribes
-        await (folder.update if self._waits else folder.catch_up)(listing, transcribes)
-        self._paths, unread = await folder.ready(listing, transcribes)
+        if (
+            not self._waits
+            and (paths := await folder.if_complete(listing, transcribes)) is not None
+        ):
+            self._paths, unread = paths, 0
+        else:
+            await (folder.update if self._waits else folder.catch_up)(listing, transcribes)
+            self._paths, unread = await folder.ready(listing, transcribes)
         if self._senses is Senses.OPEN:
             return await self._open(pictures) if self._paths else await pictures()
         if self._senses is Senses.EITHER:

@@ -19,6 +19,7 @@ from dart_vtg.moments.speech.fusion import warned
 from dart_vtg.moments.speech.wording import request_of
 from dart_vtg.query import Query
 from dart_vtg.results import Grounding
+from dart_vtg.runtime.background import in_background
 from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.runtime.shared_work import SharedWork
 from dart_vtg.video.names import has_video_suffix
@@ -74,6 +75,22 @@ class SpokenFolder:
             return {n: p for p, n in self._index.numbers().items() if p in current}, len(unread)
 
         return await asyncio.to_thread(ready)
+
+    async def if_complete(self, listing: Listing, transcribes: bool) -> dict[int, str] | None:
+        """Like `ready` if every video has been read. It goes by the listing, not the disk."""
+
+        def if_complete() -> dict[int, str] | None:
+            known = self._index.files()
+            for path, version in listing.versions.items():
+                if not (file := known.get(path)) or file.version.partition("+")[0] != version:
+                    return None
+                if transcribes and file.untranscribed is not None:
+                    return None
+            return {
+                n: path for path, n in self._index.numbers().items() if path in listing.versions
+            }
+
+        return await asyncio.to_thread(if_complete)
 
     async def search(
         self,
@@ -131,7 +148,9 @@ class SpokenFolder:
     async def _for_a_while(self, name: str, work: Callable[[], Awaitable[None]]) -> bool:
         """Whether it is done. Searches share one job, and one deadline."""
         if name not in self._jobs or self._jobs[name][0].done():
-            self._jobs[name] = asyncio.ensure_future(work()), time.monotonic() + _PATIENCE_SECONDS
+            with in_background():
+                job = asyncio.ensure_future(work())
+            self._jobs[name] = job, time.monotonic() + _PATIENCE_SECONDS
         job, deadline = self._jobs[name]
         await asyncio.wait([job], timeout=max(deadline - time.monotonic(), 0))
         if job.done():

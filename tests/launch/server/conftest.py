@@ -1,3 +1,4 @@
+import os
 import shutil
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -6,7 +7,7 @@ from threading import Thread
 import pytest
 
 from tests.support.clips import write_numbered
-from tests.support.serving import serving
+from tests.support.serving import serving, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +43,42 @@ def client(server):
 @pytest.fixture(scope="session")
 def long_video(tmp_path_factory):
     return write_numbered(tmp_path_factory.mktemp("long") / "long.mp4", 5000, fps=3).read_bytes()
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """A library's folder, with a secret beside it. Each video shows frame n at n / 25 s."""
+    home = tmp_path_factory.mktemp("library")
+    (kinds := home / "footage" / "kinds").mkdir(parents=True)
+    for name, options in {
+        "plain.mp4": {"sound_seconds": 4},
+        "plain.mkv": {},
+        "vp9.webm": {"codec": "libvpx-vp9"},
+        "hevc.mov": {"codec": "libx265"},
+        "mpeg4.avi": {"codec": "mpeg4"},
+        "h264.ts": {},
+        "late.mkv": {"first_tick": 400},
+        "late.mp4": {"first_tick": 250},  # FFmpeg writes an empty edit of 10 s
+    }.items():
+        write_numbered(kinds / name, **options)
+    (day := home / "footage" / "day 1").mkdir()
+    os.utime(write_numbered(day / "Café <b>.mp4", 5), (0, 1_589_544_000))  # noon on 2020-05-15
+    words = "1\n00:00:01,000 --> 00:00:02,000\nThe {} is under the <mat> & the pot\n"
+    (day / "Café <b>.srt").write_text(words.format("spare key"))
+    (day / "broken.mp4").write_text("no video")
+    write_numbered(home / "secret.mp4", 6)
+    (home / "secret.srt").write_text(words.format("safe combination"))
+    (day / "out.mp4").symlink_to(home / "secret.mp4")
+    (day / "up").symlink_to(home)
+    (kinds / "plain.srt").symlink_to(home / "secret.srt")
+    return home / "footage"
+
+
+@pytest.fixture(scope="session")
+def library(footage, unasked):
+    with serving(footage.parent, **unasked, library=footage, api_key="sésame") as server:
+        wait_until(lambda: server.http.get("/v1/status").json()["library"]["ready"] == 9)
+        yield server
 
 
 class Redirecting(SimpleHTTPRequestHandler):
