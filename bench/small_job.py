@@ -5,7 +5,6 @@ python -m bench.small_job VIDEO
 
 import argparse
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -17,15 +16,9 @@ QUERIES, REPEATS = ["a person opens a door", "a dog jumps", "a car turns left"],
 
 
 def seconds_of(*arguments):
-    """By the clock, and of CPU time in the processes that the command waits for."""
-
-    def now():
-        return time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = now()
-    program = Path(sys.executable).with_name("dart-vtg")
+    program, start = Path(sys.executable).with_name("dart-vtg"), time.perf_counter()
     subprocess.run([program, *arguments], check=True, capture_output=True)
-    return [after - start for after, start in zip(now(), before, strict=True)]
+    return time.perf_counter() - start
 
 
 def main():
@@ -42,9 +35,8 @@ def main():
         }
         seconds_of(*commands["ground"](0), cache)  # embeds the video
         for name, command in commands.items():
-            runs = [seconds_of(*command(n), cache) for n in range(REPEATS)]
-            clock, cpu = (round(median(column), 2) for column in zip(*runs, strict=True))
-            print(json.dumps({"what": name, "seconds": clock, "cpu_seconds": cpu}), flush=True)
+            seconds = median(seconds_of(*command(n), cache) for n in range(REPEATS))
+            print(json.dumps({"what": name, "seconds": round(seconds, 2)}), flush=True)
 
 
 if __name__ == "__main__":

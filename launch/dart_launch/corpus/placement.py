@@ -13,7 +13,7 @@ PROCESSES_PER_DECODE_ACTOR = 2
 _CPUS_PER_DECODE_ACTOR = 4
 _MAX_DECODE_ACTORS = 8
 _THREADS_BESIDE_A_GPU = 4
-# A CPU encoder takes 16 frames at a time, so further threads would idle.
+# An engine scores and ranks on one thread, which would hold up a larger encoder.
 _CPUS_PER_ENGINE = 16
 # Enough videos that the model has prompts while others are decoded and embedded.
 _VIDEOS_PER_DECODE_ACTOR, _VIDEOS_PER_GPU = 8, 48
