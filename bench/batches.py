@@ -23,14 +23,15 @@ ROWS_PER_VIDEO, REQUESTS, PAUSE_SECONDS = 64, 12, 0.7
 
 
 class Client:
-    def __init__(self, url):
+    def __init__(self, url, process):
         self._http = httpx.Client(base_url=url, timeout=600)
         self._openai = OpenAI(base_url=f"{url}/v1", api_key="none")
-        while True:
+        while process.status() != "zombie":
             with suppress(httpx.TransportError):
                 if self._http.get("/health").is_success:
                     return
             time.sleep(0.1)
+        raise SystemExit("the server did not start")
 
     def upload(self, content):
         return self._openai.files.create(file=("file", content), purpose="user_data").id
@@ -107,8 +108,8 @@ def main():
     contents = [path.read_bytes() for path in parser.parse_args().videos]
     with tempfile.TemporaryDirectory() as name:
         settings = Settings.load(cache_dir=name)
-        with serving(settings, AsyncGrounder, Path(name)) as (url, _):
-            measure(Client(url), contents)
+        with serving(settings, AsyncGrounder, Path(name)) as server:
+            measure(Client(*server), contents)
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ class ThreadReporter(AsyncGrounder):
     async def describe(self):
         model = "model" if self.settings.method == "paper" else None
         return Setup(
-            "small", self.settings.method, "encoder", "1", model, "1", None, "cpu", "float32"
+            "small", self.settings.method, "encoder", "1", model, "1", None, "CPU", "float32"
         )
 
     async def ground_many(self, pairs):

@@ -36,7 +36,7 @@ class Answerer:
 
     def __init__(self, service: Service, setup: Setup) -> None:
         self._service, settings = service, service.settings
-        self._is_paced = setup.device == "cpu" and not settings.base_url
+        self._is_paced = setup.device == "CPU" and not settings.base_url
         self._most_videos = settings.decoder_count if self._is_paced else settings.videos_in_flight
         self._videos = asyncio.Semaphore(self._most_videos)
         self._rows = asyncio.Semaphore(_MAX_ROWS_IN_FLIGHT)
