@@ -92,7 +92,8 @@ def scan(
             )
             return _rendered(_reader(part, on_progress), part, size)
 
-        placed = spread(rationed(thinned(with_exact_cuts(frames, read_whole), source.min_change)))
+        frames = with_exact_cuts(frames, read_whole)
+        placed = spread(rationed(thinned(frames, source.min_change, is_sparse=True)))
     else:
         placed = thinned(frames, source.min_change)
     pixels, rows = [], []

@@ -18,6 +18,8 @@ _CONTRAST_FLOOR = 10
 _STILL_LEVELS = 6
 # A small change may be the very thing that is looked for, so it is never passed over for longer.
 _MAX_GAP_SECONDS = 1.9
+# Sway, flicker and exposure stay under these levels, and a sparse pass lets them wait longer.
+_FAINT_LEVELS, _FAINT_GAP_SECONDS = 30, 10
 # A step is a cut if it is this large, and this many times the steps before and after it.
 _CUT_CHANGE, _CUT_RATIO = 0.4, 1.5
 
@@ -37,7 +39,9 @@ class Placed(NamedTuple):
     )
 
 
-def thinned(frames: Iterable[Sampled], min_change: float) -> Iterator[Placed]:
+def thinned(
+    frames: Iterable[Sampled], min_change: float, is_sparse: bool = False
+) -> Iterator[Placed]:
     """A frame is kept once it differs from the last kept one by more than `min_change`."""
     if not min_change:
         yield from (Placed(frame, True, number) for number, frame in enumerate(frames))
@@ -57,11 +61,13 @@ def thinned(frames: Iterable[Sampled], min_change: float) -> Iterator[Placed]:
     for frame in frames:
         look = thumbnail(frame.pixels)
         may_pass = number >= 0
-        if may_pass and not waiting and np.abs(look - kept).max() <= _STILL_LEVELS:
+        levels = np.abs(look - kept).max() if may_pass else 0
+        if may_pass and not waiting and levels <= _STILL_LEVELS:
             yield Placed(frame, False, number)
             continue
         waiting.append((frame, look))
-        is_overdue = frame.times_seconds[-1] - kept_seconds > _MAX_GAP_SECONDS
+        gap = _FAINT_GAP_SECONDS if is_sparse and levels <= _FAINT_LEVELS else _MAX_GAP_SECONDS
+        is_overdue = frame.times_seconds[-1] - kept_seconds > gap
         if not may_pass or is_overdue or _change(kept, look) > min_change:
             yield from keep_last_waiting()
     if waiting:

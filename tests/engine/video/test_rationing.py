@@ -20,7 +20,7 @@ def pan(frames):
 
 def placed(pictures):
     frames = (Sampled(picture, n, [(n + 0.5) / 3]) for n, picture in enumerate(pictures))
-    result = list(rationed(thinned(frames, 0.13)))
+    result = list(rationed(thinned(frames, 0.13, is_sparse=True)))
     assert [one.frame.frame_id for one in result] == list(range(len(pictures)))
     kept = [n for n, one in enumerate(result) if one.is_kept]
     positions = np.array([one.position for one in result])
@@ -37,6 +37,16 @@ def test_a_moving_camera_is_held_to_the_budget(frames):
 
 def test_a_still_camera_is_embedded_once():
     assert placed([scene()] * 900)[0] == [0]
+
+
+def test_flicker_costs_little_and_a_small_visitor_is_still_seen():
+    picture = scene()
+    pictures = [picture + np.uint8(number % 2 * 7) for number in range(300)]
+    for number in range(160, 167):
+        pictures[number][:4, :4] += 128
+    kept, _ = placed(pictures)
+    assert len(kept) < 15
+    assert set(kept) & set(range(160, 167))
 
 
 def test_a_quiet_stretch_pays_for_a_busy_one():
