@@ -25,7 +25,7 @@ from dart_vtg.video.playback import frame_at, source_of
 
 # It keeps the slopes gentle, which leaves room for another precision and for sparser tracks.
 _PULL = 0.002
-_LEAST_COMMONNESS_QUANTILE = 0.1
+_LEAST_COMMONNESS_QUANTILE = 0.05
 
 
 def cropped(picture, random):
