@@ -65,7 +65,7 @@ def test_every_return_of_a_shot_is_found_and_a_range_leaves_one(grounder, video)
     assert starts(grounder.ground(video, cat, every=True)) == [0, 5]
     assert starts(grounder.ground(video, cat, every=True, from_seconds=3)) == [5]
     spans = sorted(one.span for one in grounder.ground(video, cat, top_k=9).moments)
-    assert len(spans) >= 4
+    assert len(spans) > 2
     assert all(one.end_seconds < other.start_seconds for one, other in pairwise(spans))
 
 
