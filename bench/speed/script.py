@@ -72,7 +72,7 @@ def export(model_folder, folder):
         "text": (model.text_model, torch.zeros(2, _TOKENS, dtype=torch.long)),
     }
     for name, (tower, example) in examples.items():
-        options = {"input_names": ["input"], "dynamic_axes": {"input": [0]}, "dynamo": False}
+        options = {"input_names": ["input"], "dynamic_axes": {"input": {0: "n"}}, "dynamo": False}
         torch.onnx.export(tower, example, f"{folder}/{name}.onnx", **options)
 
 
