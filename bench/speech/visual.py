@@ -38,7 +38,7 @@ def measure(labels_path: Path, folder: Path, settings: Settings) -> dict[str, ob
             result.moments[0].span.iou((label["start_seconds"], label["end_seconds"]))
             for label, result in zip(labels, results, strict=True)
         ]
-        changed = sum(a.moments != b.moments for a, b in zip(plain, results, strict=True))
+        changed = [a.query for a, b in zip(plain, results, strict=True) if a.moments != b.moments]
         report[kind] = {"mIoU": round(100 * sum(ious) / len(ious), 1), "changed": changed}
     return {"queries": len(labels), **report}
 

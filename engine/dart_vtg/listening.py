@@ -111,8 +111,8 @@ class Listener:
         if depicts and not (best and not best.is_unsure):
             heard = await self.verbatim(query, transcript)
         is_open = not depicts and (not best or is_vague(best, picture))
-        if depicts and best:
-            # Only a whole sentence, word for word, outweighs it, and only if it is unsure.
+        if (depicts and best) or not request.may_be_a_topic:
+            # Only a whole sentence, word for word, outweighs the picture, and not a sure one.
             heard = heard if request.is_sentence else []
         elif best and request.is_short and not is_vague(best, picture):
             heard = capped(heard, picture.found_moments[-1].score)

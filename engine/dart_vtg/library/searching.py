@@ -32,7 +32,7 @@ class Searcher:
         folder, is_asked = self._folder(listing), self._answerer.settings.evidence != "auto"
         count = await folder.update(listing, transcribes=is_asked)
         if is_asked:
-            await folder.embed(listing)
+            await folder.embed((await folder.ready(listing, False))[0], waits=True)
         return count
 
     async def search(
@@ -83,6 +83,7 @@ class _Search:
         self._folder, self._answerer, self._listing = folder, answerer, listing
         self._query, self._waits = query, waits
         self._senses, self._request = senses_of(query), request_of(query.text)
+        self._warnings: list[str] = []
 
     async def run(self, pictures: Callable[[], Awaitable[list[Grounding]]]) -> list[Grounding]:
         folder, listing, transcribes = self._folder, self._listing, self._senses.transcribes
@@ -95,12 +96,13 @@ class _Search:
             await (folder.update if self._waits else folder.catch_up)(listing, transcribes)
             self._paths, unread = await folder.ready(listing, transcribes)
         if self._senses is Senses.OPEN:
-            return await self._open(pictures) if self._paths else await pictures()
+            results = await self._open(pictures) if self._paths else await pictures()
+            return [warned(one, self._warnings) for one in results]
         if self._senses is Senses.EITHER:
             results = _joined(await pictures(), await self._heard(), self._query, 1)
         else:
             results = await self._heard()
-        warnings = []
+        warnings = self._warnings
         if unread and not self._waits:
             warnings.append(f"{unread:,} of the videos are not yet transcribed; try again later")
         elif not self._paths:
@@ -134,6 +136,8 @@ class _Search:
         if (heard := await self._verbatim()) and request.is_sentence:
             return heard
         seen = await pictures()
+        if not request.may_be_a_topic:
+            return seen
         clear = [one.score for result, one in ranked_moments(seen) if not is_vague(one, result)]
         if request.is_short and clear:  # a thing that is seen comes before any mention of it
             return _joined(seen, heard, query, min(clear))
@@ -169,14 +173,12 @@ class _Search:
     async def _shortlisted(
         self, ground: "Callable[[Query, Transcript], Awaitable[Grounding]]", by_meaning: bool
     ) -> list[Grounding]:
-        return await self._folder.search(
-            self._listing,
-            self._paths,
-            self._query,
-            ground,
-            by_meaning=by_meaning,
-            waits=self._waits,
-        )
+        paths = await self._folder.embed(self._paths, self._waits) if by_meaning else self._paths
+        if waiting := len(self._paths) - len(paths):
+            self._warnings.append(
+                f"{waiting:,} of the videos are not yet searched by meaning; try again later"
+            )
+        return await self._folder.search(self._listing, paths, self._query, ground, by_meaning)
 
     def _nothing(self) -> list[Grounding]:
         """A result to say that nothing was found, and why."""

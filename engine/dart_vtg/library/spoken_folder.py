@@ -15,7 +15,6 @@ from dart_vtg.library.listing import Listing
 from dart_vtg.library.spoken_index import SpokenIndex
 from dart_vtg.library.spoken_updating import backlog, is_current, states, update_spoken
 from dart_vtg.library.updating import video_file
-from dart_vtg.moments.speech.fusion import warned
 from dart_vtg.moments.speech.wording import request_of
 from dart_vtg.query import Query
 from dart_vtg.results import Grounding
@@ -57,9 +56,15 @@ class SpokenFolder:
             lambda: update_spoken(self._index, listing, self._answerer, transcribes),
         )
 
-    async def embed(self, listing: Listing) -> None:
-        """Makes every transcript ready for a search by meaning."""
-        await self._embed((await self.ready(listing, False))[0])
+    async def embed(self, paths: dict[int, str], waits: bool) -> dict[int, str]:
+        """Those that can be searched by meaning. Without `waits`, slow work is left running."""
+        if not paths:
+            return paths
+        await (
+            self._embed(paths) if waits else self._for_a_while("embed", lambda: self._embed(paths))
+        )
+        embedded = await asyncio.to_thread(self._index.embedded, await self._encoder())
+        return {number: path for number, path in paths.items() if number in embedded}
 
     async def ready(self, listing: Listing, transcribes: bool) -> tuple[dict[int, str], int]:
         """The paths that can be searched, by number, and how many videos are not yet read."""
@@ -98,14 +103,11 @@ class SpokenFolder:
         paths: dict[int, str],
         query: Query,
         ground: Ground,
-        *,
         by_meaning: bool,
-        waits: bool,
     ) -> list[Grounding]:
-        """A result for each video of a shortlist. `waits` has it wait for any missing vectors."""
+        """A result for each video of a shortlist."""
         said, count = request_of(query.text).said, max(query.settings.top_k, _LEAST_SHORTLIST)
         results: dict[int, Grounding | None] = {}
-        warnings: list[str] = []
 
         async def shortlist() -> list[int]:
             numbers = await asyncio.to_thread(self._index.by_words, said, count, paths)
@@ -120,17 +122,13 @@ class SpokenFolder:
         async def answer(number: int) -> None:
             file, results[number] = video_file(listing, paths[number]), None
             try:
-                result = await ground(query._replace(video=file), await self._transcript(number))
-                results[number] = warned(result, warnings)
+                transcript = await self._transcript(number)
+                results[number] = await ground(query._replace(video=file), transcript)
             except ROW_ERRORS as error:
                 self._answerer.observer.skipped(file.name, error)
 
         if not paths:
             return []
-        if by_meaning and waits:
-            await self._embed(paths)
-        elif by_meaning and not await self._for_a_while("embed", lambda: self._embed(paths)):
-            warnings.append("some transcripts are not yet searched by meaning; try again later")
         while new := await shortlist():
             await for_each(new, query.settings.videos_in_flight, answer)
             # For every occurrence, the list doubles until its new half holds none.
@@ -145,8 +143,8 @@ class SpokenFolder:
             job.cancel()
         await asyncio.gather(*jobs, return_exceptions=True)
 
-    async def _for_a_while(self, name: str, work: Callable[[], Awaitable[None]]) -> bool:
-        """Whether it is done. Searches share one job, and one deadline."""
+    async def _for_a_while(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        """Searches share one job, and one deadline."""
         if name not in self._jobs or self._jobs[name][0].done():
             with in_background():
                 job = asyncio.ensure_future(work())
@@ -155,7 +153,6 @@ class SpokenFolder:
         await asyncio.wait([job], timeout=max(deadline - time.monotonic(), 0))
         if job.done():
             job.result()
-        return job.done()
 
     async def _encoder(self) -> str:
         evidence = (await self._answerer.listener.get()).evidence
@@ -165,13 +162,11 @@ class SpokenFolder:
         async def embed(number: int) -> None:
             transcript = await asyncio.to_thread(self._index.transcript, number)
             if transcript.words:
-                vectors = (await evidence.passages(transcript)).vectors
+                vectors = (await evidence.passages(transcript, is_indexed=True)).vectors
                 assert vectors is not None
                 vectors = vectors[: len(transcript.sentences)]
                 await in_thread_to_the_end(self._index.put_meanings, number, encoder, vectors)
 
-        if not paths:
-            return
         evidence, encoder = (await self._answerer.listener.get()).evidence, await self._encoder()
         missing = sorted(paths.keys() - await asyncio.to_thread(self._index.embedded, encoder))
         for done, number in enumerate(missing, 1):

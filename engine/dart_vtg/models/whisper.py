@@ -21,6 +21,8 @@ from dart_vtg.settings import Settings
 from dart_vtg.video.messages import Audio, Cue
 
 _DETECTOR_SAMPLES = 512
+# A sneeze passes for a voice, and comes out as a few words that Whisper itself doubts.
+_FEW_WORDS, _DOUBTFUL = 3, 0.45
 _MOST_THREADS = 8  # it is too small to gain from more
 _PAUSE_WINDOWS = 9  # 0.3 s
 # Greedy decoding, since a search forgives what a beam would mend. A window that is given the text
@@ -42,7 +44,9 @@ class Whisper:
             audio, self._settings.language, vad_filter=True, word_timestamps=True, **_DECODING
         )
         for segment in segments:
-            yield [Cue(float(one.start), float(one.end), one.word) for one in segment.words]
+            words = segment.words
+            if len(words) > _FEW_WORDS or sum(one.probability - _DOUBTFUL for one in words) > 0:
+                yield [Cue(float(one.start), float(one.end), one.word) for one in words]
 
     def pause_in(self, audio: Audio) -> int:
         """The sample that is least likely to lie inside a word."""

@@ -15,6 +15,8 @@ from dart_vtg.evidence.speech.transcript import Word
 from dart_vtg.runtime.atomic import replacing
 from dart_vtg.settings import Settings
 
+logger = logging.getLogger(__name__)
+
 
 class Piece(NamedTuple):
     """A few minutes of a transcript, from one pause to another."""
@@ -29,7 +31,7 @@ class SpeechCache:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._folder = settings, speech_folder(settings)
-        self._may_write = settings.cache_size > 0
+        self._has_warned = False
 
     def folder_of(self, size_bytes: int) -> Path:
         return transcript_folder(self._settings, size_bytes)
@@ -41,7 +43,8 @@ class SpeechCache:
         return None
 
     def write_piece(self, size_bytes: int, key: str, piece: Piece) -> None:
-        self._offer(self.folder_of(size_bytes) / f"{key}.json", to_json(piece))
+        if self._settings.cache_size:
+            self._offer(self.folder_of(size_bytes) / f"{key}.json", to_json(piece))
 
     def read_vectors(self, key: str) -> NDArray[np.float16] | None:
         with suppress(OSError, ValueError, EOFError):
@@ -54,14 +57,11 @@ class SpeechCache:
 
     def _offer(self, path: Path, content: bytes) -> None:
         """Failing to write costs only time."""
-        if not self._may_write:
-            return
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as staged:
                 staged.write_bytes(content)
         except OSError as error:
-            self._may_write = False
-            logging.getLogger(__name__).warning(
-                "cannot write to the cache %s: %s", self._folder, error.strerror
-            )
+            if not self._has_warned:
+                logger.warning("cannot write to the cache %s: %s", self._folder, error.strerror)
+            self._has_warned = True

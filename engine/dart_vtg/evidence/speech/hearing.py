@@ -76,9 +76,12 @@ class SpeechEvidence:
     async def topic_hits(self, transcript: Transcript, topic: str, inside: range) -> Iterator[Hit]:
         return (await self.passages(transcript)).hits(await self.topic_vector(topic), inside)
 
-    async def passages(self, transcript: Transcript) -> Passages:
+    async def passages(self, transcript: Transcript, is_indexed: bool = False) -> Passages:
+        """What an index needs is stored even with no cache, or each search would embed it again."""
         if transcript not in self._passages:
-            made = await self._shared.join(transcript, lambda: self._embedded(transcript))
+            made = await self._shared.join(
+                transcript, lambda: self._embedded(transcript, is_indexed)
+            )
             self._passages[transcript] = made
         return self._passages[transcript]
 
@@ -119,7 +122,7 @@ class SpeechEvidence:
             )
         return Transcript([one for one in words if one.start_seconds < seconds], seconds, warnings)
 
-    async def _embedded(self, transcript: Transcript) -> Passages:
+    async def _embedded(self, transcript: Transcript, is_indexed: bool) -> Passages:
         passages, parts = await asyncio.to_thread(Passages, transcript), []
         revision = (await self.encoder_checkpoint.get()).revision
         # Each part is cached by its own words, so that long work resumes and follows any edit.
@@ -131,7 +134,8 @@ class SpeechEvidence:
                 turns = [(encoder, texts[n : n + _TEXTS_PER_TURN], False) for n in starts]
                 rows = [await self._texts.submit(turn) for turn in turns]
                 vectors = np.concatenate(rows, dtype=np.float16)
-                await asyncio.to_thread(self._cache.write_vectors, key, vectors)
+                if is_indexed or self._settings.cache_size:
+                    await asyncio.to_thread(self._cache.write_vectors, key, vectors)
             parts.append(vectors)
         passages.vectors = np.concatenate(parts, dtype=np.float32)
         return passages

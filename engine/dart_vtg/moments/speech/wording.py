@@ -119,6 +119,12 @@ class Request(NamedTuple):
         return bool(_PICTURE.search(self.said)) or intent_of(self.said).names_movement
 
     @property
+    def may_be_a_topic(self) -> bool:
+        """To speak of opening a door is not to open one, so a described action is none."""
+        is_described = re.match(rf"(?i)(?:an?|the|two|some) |(?:\w+ ){{0,2}}{_PERSON}\b", self.said)
+        return not (self.depicts and is_described and intent_of(self.said).names_action)
+
+    @property
     def is_short(self) -> bool:
         """A thing's name, which may as well be seen as said."""
         return not self.is_sentence
