@@ -29,7 +29,7 @@ def alike_moments(
     likeness: Likeness, track: Track, settings: Settings
 ) -> tuple[list[Moment], list[Keyframe]]:
     """Best first, and the most alike frame of the best and of each that is found."""
-    timeline, moments, peaks = track.timeline, list[Moment](), []
+    timeline, moments, peaks = track.timeline, list[Moment](), list[int]()
     is_free = np.ones(len(timeline), bool)
     for chance, peak, run in sorted(_runs(likeness, track, settings), key=lambda one: -one[0]):
         score = round(chance, 4)
