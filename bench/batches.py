@@ -19,7 +19,7 @@ from openai import OpenAI
 from bench.server import percentiles, query, serving, show
 from dart_vtg import AsyncGrounder, Settings
 
-ROWS_PER_VIDEO, REQUESTS, PAUSE_SECONDS = 64, 12, 0.7
+ROWS_PER_VIDEO, REQUESTS, PAUSE_SECONDS = 48, 12, 0.7
 
 
 class Client:

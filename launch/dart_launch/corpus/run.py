@@ -104,11 +104,12 @@ class Run:
 
 def _run_to_end(work: Coroutine[Any, Any, None]) -> None:
     """On a loop of its own, so that it also works in a notebook. Ctrl-C lets it commit first."""
-    loop = asyncio.new_event_loop()
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
     task = loop.create_task(work)
     with ThreadPoolExecutor(1) as thread:
         try:
             thread.submit(loop.run_until_complete, task).result()
         finally:
             loop.call_soon_threadsafe(task.cancel)
-    loop.close()
+            thread.submit(runner.close)  # it ends what an engine in this process left running

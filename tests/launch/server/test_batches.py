@@ -108,7 +108,7 @@ def test_each_row_gets_what_a_request_would_and_a_bad_one_fails_alone(client, fi
 def test_the_other_endpoints_and_files_as_windows_saves_them(client, file_id):
     parts = [{"type": "input_file", "file_id": file_id}, {"type": "input_text", "text": "a café"}]
     body = {"model": "dart-vtg", "input": [{"role": "user", "content": parts}]}
-    responses = submit(client, [line("a", body, RESPONSES) + "\r"], RESPONSES, "utf-16")
+    responses = submit(client, [line("a", body, RESPONSES) + ",\r"], RESPONSES, "utf-16")
     body = {"file_id": file_id, "queries": ["a cat", "a rocket"]}
     groundings = submit(client, [line("a", body, GROUNDINGS)], GROUNDINGS, "utf-8-sig")
     batches = [once(client, batch) for batch in (groundings, responses)]

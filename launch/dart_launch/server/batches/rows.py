@@ -74,7 +74,7 @@ def read_bodies(path: Path, rows: list[Row]) -> list[dict[str, Any]]:
     with path.open("rb") as file:
         for row in rows:
             file.seek(row.offset)
-            bodies.append(from_json(file.read(row.size_bytes))["body"])
+            bodies.append(_value_of(file.read(row.size_bytes))["body"])
     return bodies
 
 
@@ -119,12 +119,16 @@ def _parse(text: bytes) -> dict[str, Any]:
     for start in range(0, len(text), _PIECE_BYTES):
         limits.feed(text[start : start + _PIECE_BYTES])
     try:
-        request = from_json(text)
+        request = _value_of(text)
     except ValueError:
         request = None
     if not isinstance(request, dict):
         raise ApiError(400, "invalid_json", "write one whole JSON object on each line")
     return request
+
+
+def _value_of(line: bytes) -> Any:
+    return from_json(line.rstrip().removesuffix(b","))  # as a line cut out of an array ends
 
 
 def _invalid(param: str, expected: str) -> ApiError:
