@@ -12,6 +12,7 @@ from dart_vtg.video.thinning import Placed, are_cuts, distances, thumbnail
 FRAMES_PER_SECOND = 0.6
 # A short clip is quick anyway, and however fast the cutting, every shot must be seen.
 _LEAST_FRAMES, _FRAMES_PER_SHOT = 6, 1.25
+_CUT_WEIGHT = 5
 # Frames that share a budget: a minute's, so that a quiet stretch pays for a busy one.
 _BLOCK = 180
 
@@ -42,15 +43,19 @@ def _choose(
     seconds = block[-1].frame.times_seconds[-1] - block[0].frame.times_seconds[0]
     count = max(math.ceil(FRAMES_PER_SECOND * seconds), _LEAST_FRAMES)
     if positions[-1] >= count:
-        apart = distances(np.array([thumbnail(one.frame.pixels) for one in block]))
+        looks = np.array([thumbnail(one.frame.pixels) for one in block])
+        apart = distances(looks)
         steps = np.diagonal(apart, 1) * (np.diff(positions) > 0)
-        count = max(count, math.ceil(_FRAMES_PER_SHOT * (are_cuts(steps).sum() + 1)))
+        # A fast pan changes as many pixels as a cut, but not how much there is of each colour.
+        colours = distances(np.sort(looks.reshape(len(looks), -1, 3), axis=1).reshape(looks.shape))
+        cuts = are_cuts(steps + np.diagonal(colours, 1))
+        count = max(count, math.ceil(_FRAMES_PER_SHOT * (cuts.sum() + 1)))
     if positions[-1] < count:
         return [one.is_kept for one in block], positions.tolist()
     weights = np.array([len(one.frame.times_seconds) for one in block], np.float32)
     kept = _medoids(apart * weights, count, starts_kept, ends_kept)
     # By change and not by time, so that nothing of a new shot leaks into the frames before its cut.
-    way = np.cumsum([0, *steps**2 + 1e-9], dtype=float)
+    way = np.cumsum([0, *(steps * np.where(cuts, _CUT_WEIGHT, 1)) ** 2 + 1e-9], dtype=float)
     positions = np.interp(way, way[kept], range(count))
     return np.isin(range(len(block)), kept).tolist(), positions.tolist()
 

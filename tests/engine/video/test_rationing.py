@@ -59,7 +59,7 @@ def test_every_shot_of_fast_cutting_is_seen_and_none_leaks_into_another():
     kept, positions = placed([picture for _ in range(50) for picture in pan(3)])
     assert {frame // 3 for frame in kept} == set(range(50))
     shots = np.interp(positions, range(len(kept)), np.array(kept) // 3)
-    assert shots == pytest.approx(np.arange(150) // 3, abs=0.25)
+    assert shots == pytest.approx(np.arange(150) // 3, abs=0.05)
 
 
 @pytest.mark.parametrize("ends", [(False, False), (True, True)])
