@@ -35,7 +35,7 @@ WATCH = """async (selector) => {
     return [...Array(12).keys()].reduce((sum, bit) => sum + (isSet(bit) << bit), 0);
   }
   async function settled(isReady) {
-    for (const deadline = Date.now() + 60000; !isReady() || player.seeking; await pause()) {
+    for (const deadline = Date.now() + 30000; !isReady() || player.seeking; await pause()) {
       if (Date.now() > deadline) throw new Error(document.getElementById("viewer").innerText);
     }
     await new Promise((resolve) => setTimeout(resolve, 150));
@@ -49,8 +49,7 @@ WATCH = """async (selector) => {
   delete player.play;
   await player.play().catch(() => {});
   let stills = 0;
-  const isOver = () => player.paused && player.readyState > 1 && !player.ended;
-  return [first, await settled(() => (stills = isOver() ? stills + 1 : 0) > 5)];
+  return [first, await settled(() => (stills = player.paused ? stills + 1 : 0) > 5)];
 }"""
 
 

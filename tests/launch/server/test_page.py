@@ -27,7 +27,7 @@ DROP = """([name]) => {
   document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
 }"""
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def ask(page, server, video, text):
 
 def open_library(page, library, **search):
     page.goto(f"{library.url}/health")
-    page.evaluate("(key) => { sessionStorage.key = key }", KEY)
+    page.evaluate("(key) => { sessionStorage.apiKey = key }", KEY)
     page.goto(f"{library.url}/#{urlencode(search)}")
 
 
@@ -183,7 +183,7 @@ def test_upload_ask_and_play_by_keyboard_at_phone_width(page, server, footage):
 def test_choosing_and_dropping_files(page, server, footage):
     video = footage / "kinds" / "plain.mp4"
     page.add_init_script(
-        "addEventListener('change', (e) => window.picked = e.target.files[0], true)"
+        "addEventListener('change', (e) => window.picked ??= e.target.files[0], true)"
     )
     with page.expect_response("**/v1/files") as uploading:
         ask(page, server, video, "bars")

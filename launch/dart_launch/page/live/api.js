@@ -4,7 +4,7 @@ const PREVIEW_SECONDS = 20;
 const PREVIEW_MARGIN_SECONDS = 2; // so that moving an edge a little needs no new one
 
 // A header holds bytes, and the server reads a key's as UTF-8.
-const authorization = () => `Bearer ${String.fromCharCode(...new TextEncoder().encode(sessionStorage.key ?? ""))}`;
+const authorization = () => `Bearer ${String.fromCharCode(...new TextEncoder().encode(sessionStorage.apiKey ?? ""))}`;
 const mediaUrl = (kind, parameters) => `v1/media/${kind}?${new URLSearchParams(parameters)}`;
 
 function refusal(status, text) {

@@ -32,9 +32,9 @@ function go(hash) {
 }
 
 function askForKey() {
-  if (!byId("key-form").hidden && !sessionStorage.key) return;
-  say("key-error", sessionStorage.key ? "The server does not accept that key." : "");
-  delete sessionStorage.key;
+  if (!byId("key-form").hidden && !sessionStorage.apiKey) return;
+  say("key-error", sessionStorage.apiKey ? "The server does not accept that key." : "");
+  delete sessionStorage.apiKey;
   serverStatus = null;
   showView();
   byId("key-form").hidden = false;
@@ -60,7 +60,7 @@ async function poll() {
 
 byId("key-form").onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.key = byId("key").value.trim();
+  sessionStorage.apiKey = byId("key").value.trim();
   poll();
 };
 window.onpopstate = showView;
