@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--speech-model")
     parser.add_argument("--minutes", type=float, default=5, help="Of speech, for speed.")
-    parser.add_argument("--no-stock", action="store_true", help="Time only dart-vtg, for speed.")
+    parser.add_argument("--no-stock", action="store_true", help="Time only our own Whisper.")
     parser.add_argument("--hours", type=int, default=1000, help="For library.")
     given = parser.parse_args()
     settings = Settings.load(speech_model=given.speech_model)

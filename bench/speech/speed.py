@@ -28,7 +28,8 @@ def measure(
         report = {"minutes": minutes, "dart-vtg": _apart(_ours, sound, settings)}
         if with_stock:
             report["faster-whisper"] = _apart(_stock, sound, settings)
-        return report | {"later queries, ms": _later_queries(Path(scratch), settings)}
+            report["later queries, ms"] = _later_queries(Path(scratch), settings)
+        return report
 
 
 def _apart(work: Callable[[Path, Settings], int], *arguments: object) -> dict[str, float]:

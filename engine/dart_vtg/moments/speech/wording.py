@@ -127,7 +127,7 @@ class Request(NamedTuple):
     @property
     def is_short(self) -> bool:
         """A thing's name, which may as well be seen as said."""
-        return not self.is_sentence
+        return not (self.is_sentence or re.match(r"(?i)(?:\w{3,}ing|how|why|what) ", self.said))
 
     @property
     def is_sentence(self) -> bool:
