@@ -59,9 +59,9 @@ Scratch = Annotated[Path, Depends(_scratch)]
 
 @router.get("/original", response_class=FileResponse)
 async def stream_original(source: TheSource, service: TheService) -> Response:
-    """The file itself, by ranges. A 409 for one that a browser would misplay: use a preview."""
+    """The file itself, by ranges. A 406 for one that a browser would misplay: use a preview."""
     if not (playable := await service.media_work.original(source)):
-        raise ApiError(409, "needs_preview", f"a browser cannot be trusted with {source.name}")
+        raise ApiError(406, "needs_preview", f"a browser cannot be trusted with {source.name}")
     return FileResponse(source.location, media_type=playable.media_type, headers=_HEADERS)
 
 
