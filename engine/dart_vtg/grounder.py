@@ -120,6 +120,11 @@ class AsyncGrounder:
         return self._compute.clock.seconds
 
     @property
+    def is_loading(self) -> bool:
+        """Whether a model is being downloaded or loaded."""
+        return self._hooks.is_loading
+
+    @property
     def steps_done(self) -> int:
         """Rises for as long as any stage gets anywhere."""
         return self._compute.clock.steps

@@ -68,18 +68,18 @@ class Hooks:
     router: Router | None
     prompts: Prompts | None
     observer: Observer
-    _is_loading: bool = False
+    is_loading: bool = False
 
     @contextmanager
     def loading(self, setup: Setup) -> Iterator[None]:
         """Tells the observer once, however many models load inside it."""
-        if self._is_loading:
+        if self.is_loading:
             yield
             return
         self.observer.loading(setup)
-        self._is_loading = True
+        self.is_loading = True
         try:
             yield
         finally:
-            self._is_loading = False
+            self.is_loading = False
         self.observer.loaded()

@@ -14,6 +14,7 @@ from dart_vtg.video.timeline import Curve, Timeline
 # A region is stored as its difference from the whole frame, in bytes of this unit.
 REGION_UNIT = 1 / 500
 _FRAMES_PER_PRODUCT = 256
+_REGION_FRAMES_PER_PRODUCT = 32  # as floats they then stay in a core's own cache
 # A smaller step is a cut too, if it is this many times the usual step among its neighbours.
 _CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
 _CHANGE_SECONDS = 4 / 3
@@ -36,7 +37,7 @@ class Track:
         """Each sample's cosine, plus a share of what its best region gains over the whole frame."""
         cosines = (self.features @ text).astype(np.float64)
         if region_weight and self.entry.regions.shape[1]:
-            regions, step = self.entry.regions, _FRAMES_PER_PRODUCT
+            regions, step = self.entry.regions, _REGION_FRAMES_PER_PRODUCT
             parts = np.split(regions, range(step, len(regions), step))
             gains = np.concatenate([(part.astype(np.float32) @ text).max(axis=1) for part in parts])
             spread = np.interp(self.entry.positions, np.arange(len(gains)), gains)

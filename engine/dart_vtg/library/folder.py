@@ -15,6 +15,7 @@ from dart_vtg.library.vectors import Vectors
 from dart_vtg.pipeline import Pipeline
 from dart_vtg.query import Query
 from dart_vtg.results import Grounding
+from dart_vtg.runtime.background import is_background
 from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.settings import Settings
 from dart_vtg.video.catalogue import Stamp
@@ -41,7 +42,12 @@ class IndexedFolder:
         async with self._writing, AsyncFileLock(index.lock_path):
             await in_thread_to_the_end(index.load)  # another process may have changed it
             await update_index(index, listing, evidence, self._identify, settings, self._observer)
-            return sum(bool(f.key) and path in listing.versions for path, f in index.files.items())
+            count = sum(bool(f.key) and path in listing.versions for path, f in index.files.items())
+        if is_background():  # the first search of a changed index loads it, and nobody should wait
+            feature = (await evidence.text_feature("a", settings)).feature
+            async with self._reading:
+                await in_thread_to_the_end(self._shortlist, listing, feature, 1)
+        return count
 
     async def up_to_date(self, listing: Listing) -> dict[str, Indexed]:
         """The listed files that have been dealt with as they now are."""

@@ -71,7 +71,7 @@ class Service(Observer):
         self.settings, self._grounder = settings, grounder(settings, observer=self)
         self.uploads = Uploads(options)
         self.media = Media(options, self.uploads)
-        self.settings, self.is_loading = self._grounder.settings, False
+        self.settings = self._grounder.settings
         self.library = Library(options.library, self._grounder)
         self.media_work = MediaWork(self.settings)
         self.metrics = Metrics(lambda: self._grounder.stage_seconds)
@@ -92,6 +92,11 @@ class Service(Observer):
         while True:
             await self.check_health()
             await asyncio.sleep(_HEALTH_INTERVAL_SECONDS)
+
+    @property
+    def is_loading(self) -> bool:
+        """Some models load only when a query first needs them."""
+        return self._grounder.is_loading
 
     def start_chore(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Work that no request waits for. It is cancelled before the engine closes."""
@@ -165,11 +170,9 @@ class Service(Observer):
         return Groundings(data=results, illustrations=pictures)
 
     def loading(self, setup: Setup) -> None:
-        self.is_loading = True
         logger.info("%s", setup)
 
     def loaded(self) -> None:
-        self.is_loading = False
         logger.info("ready")
 
     def skipped(self, video: str, error: GroundingError) -> None:
@@ -183,6 +186,8 @@ class Service(Observer):
 
     def embedding(self, video: str, done_seconds: float, total_seconds: float | None) -> None:
         self.progress[video] = done_seconds, total_seconds
+
+    transcribing = embedding
 
     transcribing = embedding
 

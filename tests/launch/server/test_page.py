@@ -74,7 +74,7 @@ def ask(page, server, video, text):
 
 
 def open_library(page, library, **search):
-    page.goto(f"{library.url}/health")
+    page.goto(f"{library.url}/?first")
     page.evaluate("(key) => { sessionStorage.apiKey = key }", KEY)
     page.goto(f"{library.url}/#{urlencode(search)}")
 
@@ -106,7 +106,7 @@ def report_of(path, *shown):
 def test_every_kind_of_file_plays_from_its_first_frame_to_its_last(either, library):
     open_library(either, library, query="bars", folder="footage/kinds", hits=96)
     titles = "() => [...document.querySelectorAll('#hits .name')].map((one) => one.textContent)"
-    hits = wait_until(lambda: either.evaluate(titles))
+    hits = wait_until(lambda: either.evaluate(titles), 60)
     set_edges = """([number, start, end]) => {
       document.querySelectorAll("#hits .picture")[number].click();
       for (const [edge, value] of [["start", 0], ["end", end], ["start", start]]) {

@@ -68,7 +68,7 @@ function showWork(text = "") {
   const { name, data } = lastEvent(text);
   if (name === "progress" && data.embedded_seconds + 1 < (data.total_seconds ?? Infinity)) {
     const share = data.total_seconds ? data.embedded_seconds / data.total_seconds : undefined;
-    showProgress(`Watching the video: at ${clock(data.embedded_seconds)}`, share);
+    showProgress(`Going through the video: at ${clock(data.embedded_seconds)}`, share);
   } else showProgress(serverStatus?.models === "loading" ? "Waiting for the models…" : "Looking for the moments…");
 }
 
