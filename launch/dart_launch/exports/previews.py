@@ -11,7 +11,11 @@ from dart_vtg.video.playback import ROUNDING_SECONDS, frame_at
 from dart_vtg.video.sound_tracks import choose_sound
 from dart_vtg.video.timeline import Span
 
-_COMMON_PICTURES = {("h264", "yuv420p"), ("h264", "yuvj420p"), ("vp8", "yuv420p")}
+_PLAYS_EVERYWHERE = {
+    *(("mp4", "h264", pixels) for pixels in ("yuv420p", "yuvj420p")),
+    *(("webm", codec, "yuv420p") for codec in ("vp8", "vp9")),
+}
+_WEBM_PICTURES = {"av1", "vp8", "vp9"}
 _COMMON_SOUND = {"aac", "flac", "mp3", "opus", "vorbis"}
 
 
@@ -34,13 +38,15 @@ def original(source: Source, on_progress: Callable[[], None] = lambda: None) -> 
             return None
         kind = "mp4" if container.format.name.startswith("mov") else "webm"
         codec = stream.codec_context.codec.canonical_name
+    # Firefox shows reordered frames of Matroska a few frames late.
+    if kind == "webm" and codec not in _WEBM_PICTURES:
+        return None
     first = frame_at(source, 0, on_progress)
     if abs(first.origin_seconds) + first.start_seconds > ROUNDING_SECONDS:
         return None
     if first.display.is_interlaced(first.frame):
         return None
-    is_common = (codec, first.frame.format.name) in _COMMON_PICTURES
-    return Original(f"video/{kind}", is_common and (kind == "mp4") == (codec == "h264"))
+    return Original(f"video/{kind}", (kind, codec, first.frame.format.name) in _PLAYS_EVERYWHERE)
 
 
 def write_preview(

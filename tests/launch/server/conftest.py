@@ -57,7 +57,7 @@ def footage(tmp_path_factory):
         "hevc.mov": {"codec": "libx265"},
         "mpeg4.avi": {"codec": "mpeg4"},
         "h264.ts": {},
-        "late.mkv": {"first_tick": 400},
+        "late.mkv": {"first_tick": 400, "codec": "libvpx"},
         "late.mp4": {"first_tick": 250},  # FFmpeg writes an empty edit of 10 s
     }.items():
         write_numbered(kinds / name, **options)

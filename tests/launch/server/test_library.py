@@ -167,9 +167,9 @@ def test_a_file_is_served_as_it_is_only_where_its_clock_can_be_trusted(library, 
         where = {"video": f"footage/kinds/{name}"}
         return library.http.get("/v1/media/original", params=where, headers={"Range": "bytes=4-9"})
 
-    for name in ("plain.mp4", "plain.mkv", "vp9.webm"):
+    for name in ("plain.mp4", "vp9.webm"):
         assert original(name).content == (footage / "kinds" / name).read_bytes()[4:10]
-    for name in ("mpeg4.avi", "h264.ts", "late.mkv", "late.mp4"):
+    for name in ("mpeg4.avi", "h264.ts", "plain.mkv", "late.mkv", "late.mp4"):
         assert original(name).json()["error"]["code"] == "needs_preview"
 
 

@@ -44,7 +44,7 @@ function askForKey() {
 
 async function poll() {
   clearTimeout(nextPoll);
-  const before = serverStatus;
+  const [before, key] = [serverStatus, sessionStorage.apiKey];
   try {
     serverStatus = await callForJson("v1/status");
     byId("key-form").hidden = true;
@@ -52,9 +52,11 @@ async function poll() {
     if (!before || !before.library !== !serverStatus.library) showView();
     if (serverStatus.library) showIndexing(serverStatus.library);
   } catch (error) {
+    if (key !== sessionStorage.apiKey) return; // a newer poll has a newer key
     say("server", error.status === 401 ? "" : error.message);
     if (error.status === 401) return askForKey();
   }
+  clearTimeout(nextPoll);
   nextPoll = setTimeout(poll, 2000);
 }
 
