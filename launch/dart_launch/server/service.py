@@ -189,8 +189,6 @@ class Service(Observer):
 
     transcribing = embedding
 
-    transcribing = embedding
-
 
 def check_model(name: str) -> None:
     if name != MODEL_NAME:

@@ -23,7 +23,7 @@ KINDS = [
 ]
 DROP = """([name]) => {
   const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(window.picked?.name === name ? picked : new File(["x"], name));
+  dataTransfer.items.add(window.firstFile?.name === name ? firstFile : new File(["x"], name));
   document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
 }"""
 
@@ -183,7 +183,7 @@ def test_upload_ask_and_play_by_keyboard_at_phone_width(page, server, footage):
 def test_choosing_and_dropping_files(page, server, footage):
     video = footage / "kinds" / "plain.mp4"
     page.add_init_script(
-        "addEventListener('change', (e) => window.picked ??= e.target.files[0], true)"
+        "addEventListener('change', (e) => window.firstFile ??= e.target.files[0], true)"
     )
     with page.expect_response("**/v1/files") as uploading:
         ask(page, server, video, "bars")
