@@ -111,7 +111,7 @@ def test_changes_are_picked_up_and_searches_go_on_meanwhile(library, footage, tm
         wait_until(lambda: status(library)["waiting"] or status(library)["ready"] == 10)
         meanwhile = search(library)
         assert sum(meanwhile.json()["videos"].values()) == 10
-        assert len(names(meanwhile)) >= meanwhile.json()["videos"]["ready"] >= 9
+        assert len(names(meanwhile)) == meanwhile.json()["videos"]["ready"] >= 9
         wait_until(lambda: status(library)["ready"] == 10)
         assert names(search(library, folder="footage/incoming")) == {"long.mkv"}
 

@@ -117,7 +117,7 @@ function showFolders(selected = byId("folder").value) {
 
 function showIndexing({ ready, waiting, is_listed: isListed, indexing, skipped, problems }) {
   const [scan] = indexing;
-  const now = scan ? ` Now ${fileName(scan.video)}, at ${clock(scan.embedded_seconds)}.` : "";
+  const now = scan ? ` Reading ${fileName(scan.video)}, at ${clock(scan.embedded_seconds)}.` : "";
   const progress = `${ready.toLocaleString("en")} of ${counted(ready + waiting, "video")} indexed.${now}`;
   say("indexed", !isListed ? "Listing the library…" : waiting ? progress : `${counted(ready, "video")} indexed.`);
   const begun = indexing.reduce((sum, one) => sum + Math.min(one.embedded_seconds / (one.total_seconds ?? Infinity), 1), 0);

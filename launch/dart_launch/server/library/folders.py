@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -89,8 +90,12 @@ class Library:
 
         async def search(folder: WatchedFolder) -> list[Grounding]:
             listing = await asyncio.to_thread(filters.applied, folder.listing)
-            coverage.ready += len(listing.versions.keys() & folder.ready)
-            coverage.waiting += len(listing.versions.keys() & folder.waiting)
+            # Asked afresh, so that the counts are of the very videos that are searched.
+            indexed = await self._grounder.indexed(listing)
+            ready = {path: file.version for path, file in indexed.items() if file.key}
+            coverage.ready += len(ready)
+            coverage.waiting += len((listing.versions.keys() & folder.waiting) - indexed.keys())
+            listing = replace(listing, versions=ready)
             return await self._grounder.search(listing, query, image=image, **options)
 
         results = list(chain.from_iterable(await map_all(self._folders, search)))
