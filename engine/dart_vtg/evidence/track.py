@@ -35,7 +35,8 @@ class Track:
 
     def similarity(self, text: NDArray[np.float32], region_weight: float) -> Curve:
         """Each sample's cosine, plus a share of what its best region gains over the whole frame."""
-        cosines = (self.features @ text).astype(np.float64)
+        # Not `@`, which wakes BLAS's threads, and they then spin on the cores that a search needs.
+        cosines = np.vecdot(self.features, text).astype(np.float64)
         if region_weight and self.entry.regions.shape[1]:
             regions, step = self.entry.regions, _REGION_FRAMES_PER_PRODUCT
             parts = np.split(regions, range(step, len(regions), step))

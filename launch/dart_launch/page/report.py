@@ -64,7 +64,7 @@ def write_report(
                     video["original"] = quote(os.fsencode(os.path.relpath(file, path.parent)))
                 for start, end in sorted(own):
                     video["previews"].append(_preview(source, start, min(end, start + longest)))
-        is_search = len(videos) > 1 or subject not in {Path(name).name for name in spans}
+        is_search = len(videos) > 1 or printable(subject) not in {Path(name).name for name in spans}
         data = [
             result.model_dump(exclude={"video"})
             | {
