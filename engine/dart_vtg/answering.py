@@ -41,17 +41,28 @@ class Answerer:
         self.listener = Lazy(lambda: asyncio.to_thread(self._load))
 
     async def answer(self, query: Query) -> Grounding:
+        return with_caveats(await self._answer(query), query)
+
+    async def _answer(self, query: Query) -> Grounding:
         if (senses := senses_of(query)) is Senses.PICTURE:
-            return with_caveats(await self.look(query), query)
+            return await self.look(query)
         # A file with no picture can answer whatever may be said.
         video = await self.identify(query.video, query.settings, senses is not Senses.OPEN)
         if senses is Senses.OPEN and not self._may_have_words(video):
-            return with_caveats(await self.look(query), query)
+            return await self.look(query)
+        seen = None
+        if senses is Senses.OPEN and request_of(query.text).depicts:
+            seen = await self.look(query)
+            if seen.found and not seen.moments[0].is_unsure:  # nothing that is said outweighs it
+                return seen
+
+        async def look(asked: Query) -> Grounding:
+            return seen or await self.look(asked)
+
         if senses is Senses.EITHER and video.source.is_sound_only:
             query = query._replace(settings=query.settings.changed(evidence="speech"))
         transcript = await self.transcript(video, senses.transcribes)
-        listener = await self.listener.get()
-        return with_caveats(await listener.answer(query, transcript, self.look), query)
+        return await (await self.listener.get()).answer(query, transcript, look)
 
     async def identify(
         self, file: VideoFile, settings: Settings, takes_sound: bool = True
@@ -60,9 +71,10 @@ class Answerer:
         source, (start, end) = self.source_of(file), settings.time_range
         try:
             video = await self.decoders.identify(source)
-        except SoundOnlyError:
+        except SoundOnlyError as error:
             if not takes_sound:
-                raise
+                advice = "--evidence speech searches what is said in it"
+                raise SoundOnlyError(f"{error}; {advice}") from None
             video = await self.decoders.identify(replace(source, is_sound_only=True))
         return video._replace(source=replace(video.source, from_seconds=start, to_seconds=end))
 

@@ -101,21 +101,19 @@ class Listener:
     async def _open(
         self, query: Query, request: Request, transcript: Transcript, look: Look
     ) -> Grounding:
-        """What the picture finds for a description, or for a thing's name, stays first."""
+        """For a query that names no speech, unless it is a description that is surely seen."""
         settings, depicts = query.settings, request.depicts
-        heard = [] if depicts else await self.verbatim(query, transcript)
-        if heard and request.is_sentence:
+        heard = await self.verbatim(query, transcript)
+        if heard and request.is_sentence and not depicts:
             return self.result(query, transcript, heard)
         picture = await look(query)
         best = picture.moments[0] if picture.found else None
-        if depicts and not (best and not best.is_unsure):
-            heard = await self.verbatim(query, transcript)
         is_open = not depicts and (not best or is_vague(best, picture))
         if (depicts and best) or not request.may_be_a_topic:
-            # Only a whole sentence, word for word, outweighs the picture, and not a sure one.
+            # Only a whole sentence, word for word, outweighs an unsure picture.
             heard = heard if request.is_sentence else []
         elif best and request.is_short and not is_vague(best, picture):
-            heard = capped(heard, picture.found_moments[-1].score)
+            heard = capped(heard, picture.found_moments[-1].score)  # the thing before its name
         elif not heard and (is_open or await asyncio.to_thread(shares_keywords, query, transcript)):
             try:
                 heard = await self.heard(query, request, transcript)

@@ -56,6 +56,11 @@ def test_subtitles_do_not_move_what_is_seen(grounder, talk, query):
     assert (result, result.found) == (seen, query != "a whale")
 
 
+def test_to_speak_of_an_action_is_not_to_do_it(grounder, talk):
+    assert not grounder.ground(talk, "a woman kneads flour and water into dough").found
+    assert found(grounder.ground(talk, "kneading flour and water into dough")) == [DOUGH]
+
+
 def test_both_must_hold_at_the_same_time(grounder, clip, tmp_path):
     lines = [(start, start + 1, "Look at this.") for start in (0.2, 6.5)]
     video = subtitled(clip, tmp_path, lines=lines)
@@ -119,6 +124,7 @@ def test_a_search_ranks_what_is_said_and_follows_the_folder(grounder, talk, clip
     write_subtitles(talk.with_name("0.srt"), [GRANDMA])
     talk.unlink()
     assert search('"so proud of you"', Listing.of(talk.parent)) == [("0.mp4", GRANDMA)]
+    assert Listing.of(talk.parent).left_out == ["talk.srt"]  # the others belong to videos
     [nothing] = grounder.search(talk.parent, '"xylophone"')
     assert not nothing.found
 
@@ -136,7 +142,7 @@ def test_without_the_sentence_encoder_only_topics_fail(talk, tiny_clip):
     ("has_subtitles", "query", "unwanted"),
     [
         (False, "a cat", ["faster_whisper", "rapidfuzz", "dart_vtg.listening"]),
-        (True, "a cat", ["faster_whisper", "dart_vtg.models.int8.sentence_encoder"]),
+        (True, "a cat", ["faster_whisper", "rapidfuzz", "dart_vtg.listening"]),
         (True, '"so proud"', ["faster_whisper", "onnxruntime", "torch", "huggingface_hub"]),
     ],
 )

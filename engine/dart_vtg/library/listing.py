@@ -12,7 +12,7 @@ from dart_vtg.errors import FolderError
 from dart_vtg.video.catalogue import Stamp
 from dart_vtg.video.messages import locate
 from dart_vtg.video.names import has_video_suffix
-from dart_vtg.video.sidecars import SUBTITLE_SUFFIXES
+from dart_vtg.video.sidecars import SUBTITLE_SUFFIXES, sidecars_of
 
 # Text and photographs come in thousands, so their first bytes rule them out with no decoder.
 _TEXT = re.compile(rb"(?!YUV4MPEG)[\t\n\r\x20-\xff]*")
@@ -66,6 +66,10 @@ class Listing:
                 for inner in reversed(listing._list(path)):
                     (links if inner.is_symlink() else waiting).append(inner)
         listing.versions = dict(sorted(listing.versions.items()))
+        if any(path.lower().endswith(SUBTITLE_SUFFIXES) for path in listing.left_out):
+            beside = (sidecars_of(str(listing.root / path)) for path in listing.versions)
+            used = {sidecar.path for own in beside for sidecar in own}
+            listing.left_out = [p for p in listing.left_out if str(listing.root / p) not in used]
         return listing
 
     def expect_mounts(self, mounts: Iterable[str]) -> None:

@@ -92,9 +92,7 @@ def _video_track(container: InputContainer, source: Source) -> VideoStream:
         kinds = sorted({stream.type for stream in container.streams})
         held = ["a cover picture" if kind == "video" else kind for kind in kinds]
         message = f"{source.name} has no video track (it holds {' and '.join(held) or 'nothing'})"
-        if "audio" in kinds:
-            raise SoundOnlyError(f"{message}; --evidence speech searches what is said in it")
-        raise BadContentError(message)
+        raise (SoundOnlyError if "audio" in kinds else BadContentError)(message)
     best = container.streams.best("video")
     track = next((track for track in tracks if track is best), tracks[0])
     if track.codec_context is None:

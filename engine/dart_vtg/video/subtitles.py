@@ -93,7 +93,8 @@ def _from_file(path: Path, video: Path, on_progress: Callable[[], None]) -> list
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         raise BadContentError("it is not UTF-8 text; save it as UTF-8") from None
-    if (text := "\n".join(text.strip().splitlines())) in {"", "WEBVTT"}:
+    # FFmpeg would stop at a NUL, and say nothing.
+    if (text := "\n".join(text.replace("\0", "").strip().splitlines())) in {"", "WEBVTT"}:
         return []
     # By content, since such files are often renamed.
     kind = "webvtt" if text.startswith("WEBVTT") else "ass" if "[Events]" in text else "srt"

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from dart_launch.corpus import storage
 from dart_launch.corpus.errors import ManifestError
-from dart_vtg.errors import BadContentError, GroundingError
+from dart_vtg.errors import BadContentError, GroundingError, SoundOnlyError
 from dart_vtg.library.listing import Listing
 from dart_vtg.runtime.concurrency import for_each
 from dart_vtg.settings import Settings
@@ -39,9 +39,10 @@ async def _sift(listing: Listing, paths: list[str], settings: Settings) -> None:
     async def check(path: str) -> None:
         try:
             await pool.check(Source(str(listing.root / path), path))
-        except BadContentError:
-            del listing.versions[path]
-            listing.left_out.append(path)
+        except BadContentError as error:
+            if not (isinstance(error, SoundOnlyError) and settings.evidence == "speech"):
+                del listing.versions[path]
+                listing.left_out.append(path)
         except GroundingError:
             pass  # it may be a video, and its rows will say what is wrong
 

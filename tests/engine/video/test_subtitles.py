@@ -66,7 +66,7 @@ def test_a_track_is_read_and_a_file_beside_it_comes_first(video):
 def test_markup_notes_and_cue_names_are_not_speech(video):
     video.with_suffix(".vtt").write_text(
         "WEBVTT\n\nNOTE a remark\n\nintro\n00:01.000 --> 00:02.000 align:start\n"
-        "<v Ann>Fish &amp; <b>chips</b>,<00:01.500><c> please</c>\n\n"
+        "<v Ann>Fish &amp; <b>chips</b>,<00:01.500><c> please</c>\0\n\n"
         "outro\n00:03.000 --> 00:04.000\nBye\n"
     )
     assert read(video).cues == [(1, 2, "Fish & chips, please"), (3, 4, "Bye")]
