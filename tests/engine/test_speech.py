@@ -69,6 +69,8 @@ def test_both_must_hold_at_the_same_time(grounder, clip, tmp_path):
     )
     assert (found(result), result.moments[0].evidence) == ([lines[1]], "both")
     assert not grounder.ground(video, 'a whale swims and he says "look at this"').found
+    [moment] = grounder.ground(video, 'he says "look at this" and then a cat appears').moments
+    assert (moment.evidence, moment.span) == ("both", pytest.approx((0.2, 5), abs=0.4))
     assert found(grounder.ground(video, '"look at this"', every=True)) == lines
     assert found(grounder.ground(video, '"look at this"', from_seconds=5)) == lines[1:]
 

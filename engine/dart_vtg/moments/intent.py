@@ -107,12 +107,9 @@ def intent_of(query: str) -> Intent:
     elif _OTHER_QUESTION.match(text) and text.endswith("?"):
         warnings.append("only when something happens can be answered, not who, what, how or why")
         share = _PARTLY_JUDGED
-    if time := _TIME.search(text):
-        warnings.append(
-            f'the time in the query ("{time[0].strip(", ")}") was ignored; '
-            "use --from and --to (from_seconds and to_seconds)"
-        )
-        text, share = _TIME.sub(" ", text).strip(), _PARTLY_JUDGED
+    text, time = without_time(text)
+    if time:
+        warnings, share = [*warnings, *time], _PARTLY_JUDGED
     if not any(map(str.isalnum, text)) and (time or text.isascii()):
         return _no_event(query, "names no event", *warnings)
 
@@ -132,6 +129,17 @@ def intent_of(query: str) -> Intent:
     has_bare_verb = bool(opening and _DOES.search(opening[0]))
     event = event if warnings or opening else query
     return Intent(event, unwanted, tuple(warnings), share, has_bare_verb)
+
+
+def without_time(text: str) -> tuple[str, list[str]]:
+    """The rest of it, and a warning if it named a time."""
+    if not (time := _TIME.search(text)):
+        return text, []
+    warning = (
+        f'the time in the query ("{time[0].strip(", ")}") was ignored; '
+        "use --from and --to (from_seconds and to_seconds)"
+    )
+    return _TIME.sub(" ", text).strip(), [warning]
 
 
 def without(event: Curve, unwanted: Curve) -> Curve:

@@ -1,10 +1,12 @@
 """Joins the moments that were seen with those that were heard."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from typing import Literal
 
 from dart_vtg.results import Grounding, Moment
 from dart_vtg.settings import Settings
+from dart_vtg.video.timeline import Span
 
 # Words and what they go with are seldom exactly together.
 _SLACK_SECONDS, _ORDER_SECONDS = 1.5, 30
@@ -34,7 +36,7 @@ def together(
             most = max((one.score for one in seen), default=0)
             update = {"score": round(said.score * most * _APART_SHARE, 4)}
         joined.append(said.model_copy(update=update))
-    return joined
+    return _apart(joined)
 
 
 def either(picture: Grounding, heard: Sequence[Moment]) -> list[Moment]:
@@ -57,7 +59,7 @@ def either(picture: Grounding, heard: Sequence[Moment]) -> list[Moment]:
             found, spoken = ([one for one in own if one not in gone] for own in (found, spoken))
         elif not shared:
             moments.append(seen)
-    return [*moments, *spoken]
+    return _apart([*moments, *spoken])
 
 
 def capped(moments: Sequence[Moment], most_score: float = _UNSURE) -> list[Moment]:
@@ -81,6 +83,17 @@ def with_moments(
 
 def warned(result: Grounding, warnings: Sequence[str]) -> Grounding:
     return result.model_copy(update={"warnings": [*dict.fromkeys([*result.warnings, *warnings])]})
+
+
+def _apart(moments: list[Moment]) -> list[Moment]:
+    """Best first, without any that overlaps a better one."""
+    kept, spans = [], list[Span]()
+    for moment in sorted(moments, key=lambda one: -one.score):
+        place = bisect(spans, moment.span)
+        if not any(map(moment.span.iou, spans[max(place - 1, 0) : place + 1])):
+            spans.insert(place, moment.span)
+            kept.append(moment)
+    return kept
 
 
 def _fits(seen: Moment, said: Moment, order: Literal["later", "earlier"] | None) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from dart_vtg.evidence.speech.spelling import UNSPACED
-from dart_vtg.moments.intent import intent_of
+from dart_vtg.moments.intent import intent_of, without_time
 
 # A quotation is found by its words, a topic by meaning, and a statement by whichever is better.
 Manner: TypeAlias = Literal["quotation", "statement", "topic"]
@@ -120,9 +120,12 @@ class Request(NamedTuple):
 
     @property
     def may_be_a_topic(self) -> bool:
-        """To speak of opening a door is not to open one, so a described action is none."""
+        """To speak of opening a door is not to open one, so neither that nor a request is one."""
         is_described = re.match(rf"(?i)(?:an?|the|two|some) |(?:\w+ ){{0,2}}{_PERSON}\b", self.said)
-        return not (self.depicts and is_described and intent_of(self.said).names_action)
+        intent = intent_of(self.said)
+        return intent.score_share > 0 and not (
+            self.depicts and is_described and intent.names_action
+        )
 
     @property
     def is_short(self) -> bool:
@@ -190,6 +193,8 @@ def _reported(text: str) -> Request | None:
 def _framed(said: str, manner: Manner, before: str, after: str) -> Request:
     """`before` leads up to the verb of speaking, and `after` follows what is said."""
     warnings = [f'"{m[0]}" was ignored; --every finds all' for m in _ORDINAL.finditer(before)]
+    (before, early), (after, late) = without_time(before), without_time(after)
+    warnings += early + late
     speaker = _OPENING.sub("", _ORDINAL.sub("time", before)).strip(" ,")
     request = Request(said, manner, True)
     if (joined := _BEFORE_VERB.match(speaker)) and not _ONLY_A_NAME.fullmatch(joined["seen"]):

@@ -27,6 +27,7 @@ from dart_vtg.moments.speech.wording import other_sound, request_of
             "statement",
             None,
         ),
+        ('he says "hello" after 1:30', "hello", "quotation", None),
         ("when is Tesla mentioned?", "Tesla", "statement", None),
         ("what did he say about the budget?", "the budget", "topic", None),
         ("the man and the woman talk about cats and dogs", "cats and dogs", "topic", None),
