@@ -147,8 +147,8 @@ class SpokenFolder:
         """Searches share one job, and one deadline."""
         if name not in self._jobs or self._jobs[name][0].done():
             with in_background():
-                job = asyncio.ensure_future(work())
-            self._jobs[name] = job, time.monotonic() + _PATIENCE_SECONDS
+                begun = asyncio.ensure_future(work())
+            self._jobs[name] = begun, time.monotonic() + _PATIENCE_SECONDS
         job, deadline = self._jobs[name]
         await asyncio.wait([job], timeout=max(deadline - time.monotonic(), 0))
         if job.done():
