@@ -27,24 +27,24 @@ function closePlayer() {
 }
 
 // Whether the browser can show it.
-async function load(footage, part, signal) {
+async function load(footage, part, signal, mayBeSound = false) {
   unload();
-  const hasPicture = await new Promise((resolve) => {
-    player.addEventListener("loadeddata", () => resolve(player.videoWidth > 0), { signal });
+  const isShown = await new Promise((resolve) => {
+    player.addEventListener("loadeddata", () => resolve(mayBeSound || player.videoWidth > 0), { signal });
     player.addEventListener("error", () => resolve(false), { signal });
     signal.addEventListener("abort", () => resolve(false));
     player.src = part.url;
   });
   signal.throwIfAborted();
-  if (hasPicture) loaded = { ...part, footage };
+  if (isShown) loaded = { ...part, footage };
   else unload();
-  return hasPicture;
+  return isShown;
 }
 
 async function loadPreview(footage, coming, signal) {
   const part = await coming;
   signal.throwIfAborted();
-  if (!(await load(footage, part, signal))) throw new Error("This browser cannot play H.264 video.");
+  if (!(await load(footage, part, signal, true))) throw new Error("This browser cannot play H.264 video.");
   say("caption", `Preview from ${clock(part.start)} of ${footage.name}`);
 }
 

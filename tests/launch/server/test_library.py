@@ -14,7 +14,7 @@ import pytest
 from opentimelineio import adapters
 from PIL import Image
 
-from tests.support.clips import number_of, write_numbered
+from tests.support.clips import number_of, write_numbered, write_sound
 from tests.support.command import assert_refused, run
 from tests.support.serving import wait_until
 
@@ -208,6 +208,23 @@ def test_picked_moments_are_taken_away(library, footage):
     )
     for refused in (picked(TAPE), picked(TAPE, (2, 1)), picked(TAPE, (0, 4000))):
         assert export("clips", refused).status_code == 400
+
+
+def test_a_sound_file_is_searched_by_its_words_and_previewed(library, footage):
+    (folder := footage / "radio").mkdir()
+    try:
+        write_sound(folder / "talk.m4a")
+        (folder / "talk.srt").write_text("1\n00:00:00,200 --> 00:00:00,800\nGood evening all\n")
+        query, where = 'someone says "good evening"', {"video": "footage/radio/talk.m4a"}
+        wait_until(lambda: names(search(library, query, name="talk")) == {"talk.m4a"})
+        where |= {"start_seconds": 0.2, "end_seconds": 0.8}
+        with av.open(
+            io.BytesIO(library.http.get("/v1/media/preview", params=where).content)
+        ) as got:
+            assert got.duration / av.time_base == pytest.approx(0.6, abs=0.05)
+    finally:
+        shutil.rmtree(folder)
+    wait_until(lambda: "footage/radio" not in status(library)["folders"])
 
 
 def test_a_server_with_no_library_says_so(server):

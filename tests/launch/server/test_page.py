@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from dart_launch.page import report as reports
 from dart_vtg import Grounding, Illustration, Moment
 from tests.support.browsers import CHROMIUM, CHROMIUM_FLAGS, FIREFOX, WATCH, firefox_page
-from tests.support.clips import write_numbered
+from tests.support.clips import write_numbered, write_sound
 from tests.support.command import assert_refused, run
 from tests.support.serving import wait_until
 
@@ -137,6 +137,14 @@ def test_a_report_says_where_its_preview_ends(page, footage, tmp_path, monkeypat
     page.goto(report_of(tmp_path / "r.html", (footage / "kinds" / "h264.ts", (1, 3))).as_uri())
     assert page.evaluate(WATCH, ".moment") == [25, 34]
     expect(page.locator("#player-note")).to_contain_text("no preview from 0:01.4 on")
+
+
+def test_a_moment_of_a_sound_file_plays(page, tmp_path):
+    page.goto(
+        report_of(tmp_path / "r.html", (write_sound(tmp_path / "a.m4a"), (0.2, 0.7))).as_uri()
+    )
+    page.click(".moment")
+    page.wait_for_function("() => player.paused && Math.abs(player.currentTime - 0.498) < 0.001")
 
 
 def test_a_long_moment_plays_on_through_several_previews(page, server, tmp_path):

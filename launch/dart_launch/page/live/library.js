@@ -1,6 +1,7 @@
 // Searches the library. A search is written in the address, after the #, so it survives a reload.
 const FIRST_HITS = 12;
 const MOST_HITS = 96;
+const BLANK = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg'/>";
 const searchForm = byId("search");
 let searching = new AbortController();
 let searched = null; // { ready, isEmpty }: the library's count at the last search, and if it covered none
@@ -15,6 +16,7 @@ function tile(hit, isGuess) {
     alt: `Play ${fileName(hit.video)},`,
     loading: "lazy",
     fetchPriority: "low",
+    onerror: () => (picture.src = BLANK), // a recording of sound has no frame
   });
   const box = element("input", { type: "checkbox", onchange: () => setPicked(hit, box.checked) });
   return element(

@@ -92,10 +92,10 @@ class Library:
             listing = await asyncio.to_thread(filters.applied, folder.listing)
             # Asked afresh, so that the counts are of the very videos that are searched.
             indexed = await self._grounder.indexed(listing)
-            ready = {path: file.version for path, file in indexed.items() if file.key}
-            coverage.ready += len(ready)
+            coverage.ready += sum(bool(file.key) for file in indexed.values())
             coverage.waiting += len((listing.versions.keys() & folder.waiting) - indexed.keys())
-            listing = replace(listing, versions=ready)
+            # A file with no picture may still have speech.
+            listing = replace(listing, versions={p: file.version for p, file in indexed.items()})
             return await self._grounder.search(listing, query, image=image, **options)
 
         results = list(chain.from_iterable(await map_all(self._folders, search)))
