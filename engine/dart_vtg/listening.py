@@ -51,7 +51,7 @@ class Listener:
         settings = query.settings
         if not (inside := transcript.between(*settings.time_range)):
             return []
-        hits = await asyncio.to_thread(quotation_hits, transcript, request.said, inside)
+        hits = await asyncio.to_thread(quotation_hits, transcript, request.words, inside)
         sure = [hit for hit in hits if hit.log_odds >= _SURE_LOG_ODDS]
         if request.manner == "quotation" or (sure and request.is_settled_by_its_words):
             return spoken_moments(transcript, hits, settings, joins=False)

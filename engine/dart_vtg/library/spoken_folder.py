@@ -106,14 +106,14 @@ class SpokenFolder:
         by_meaning: bool,
     ) -> list[Grounding]:
         """A result for each video of a shortlist."""
-        said, count = request_of(query.text).said, max(query.settings.top_k, _LEAST_SHORTLIST)
+        request, count = request_of(query.text), max(query.settings.top_k, _LEAST_SHORTLIST)
         results: dict[int, Grounding | None] = {}
 
         async def shortlist() -> list[int]:
-            numbers = await asyncio.to_thread(self._index.by_words, said, count, paths)
+            numbers = await asyncio.to_thread(self._index.by_words, request.words, count, paths)
             if by_meaning:
                 evidence = (await self._answerer.listener.get()).evidence
-                vector, encoder = await evidence.topic_vector(said), await self._encoder()
+                vector, encoder = await evidence.topic_vector(request.said), await self._encoder()
                 numbers += await asyncio.to_thread(
                     self._index.by_meaning, vector, encoder, count, paths
                 )

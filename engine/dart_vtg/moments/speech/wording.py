@@ -95,7 +95,7 @@ _PICTURE = _pattern(
 )
 _SOUND = _pattern(
     r"\b(?:(?:sounds?|noises?) of|(?:loud|\w+ing) (?:noise|sound|bang)s?|(?:is|are|be) heard|"
-    r"(?:we|you|i)(?: can)? hear|audible|applause|laughter|"
+    r"(?:we|you|i)(?: can)? hear|audible|applau(?:se|d\w*)|laughter|"
     r"(?:music|song|jingle|melody)(?= (?:start|stop|play|begin|end|is|fade|come|get))|^\w* ?music$|"
     r"bark(?:s|ing)|meow\w*|honk\w*|beep\w*|sirens?|thunder|gunshots?|footsteps|silence|"
     r"(?:phone|bell|doorbell|alarm)s? (?:is )?(?:rings?|ringing|goes off))\b"
@@ -112,6 +112,11 @@ class Request(NamedTuple):
     # Whether the words come later or earlier than what is seen; None for the same time.
     order: Literal["later", "earlier"] | None = None
     warnings: tuple[str, ...] = ()
+
+    @property
+    def words(self) -> str:
+        """What to listen for: "the police" is a topic that "German police" names too."""
+        return re.sub(r"(?i)^(?:the|an?) ", "", self.said) if self.manner == "topic" else self.said
 
     @property
     def depicts(self) -> bool:
@@ -192,7 +197,8 @@ def _reported(text: str) -> Request | None:
 
 def _framed(said: str, manner: Manner, before: str, after: str) -> Request:
     """`before` leads up to the verb of speaking, and `after` follows what is said."""
-    warnings = [f'"{m[0]}" was ignored; --every finds all' for m in _ORDINAL.finditer(before)]
+    ordinals = _ORDINAL.finditer(f"{before} {after}")
+    warnings = [f'"{m[0]}" was ignored; --every finds all' for m in ordinals]
     (before, early), (after, late) = without_time(before), without_time(after)
     warnings += early + late
     speaker = _OPENING.sub("", _ORDINAL.sub("time", before)).strip(" ,")

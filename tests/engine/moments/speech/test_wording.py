@@ -58,8 +58,14 @@ def test_what_can_only_be_seen_is_not_listened_for(query):
     assert not request_of(query).is_spoken
 
 
+def test_a_topics_article_is_not_listened_for_and_an_ordinal_is_warned_of():
+    assert request_of("they talk about the police").words == "police"
+    assert request_of('he says "the police"').words == "the police"
+    assert "second time" in request_of('he says "hi" for the second time').warnings[0]
+
+
 def test_sounds_are_told_from_what_makes_them():
-    heard = ["applause", "the sound of rain", "a dog barks", "the music stops"]
+    heard = ["the audience applauds", "the sound of rain", "a dog barks", "the music stops"]
     seen = ["people clap", "a person laughs", "she dances to music", "he talks about applause"]
     assert [bool(other_sound(query)) for query in heard + seen] == [True] * 4 + [False] * 4
 
