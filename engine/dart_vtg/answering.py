@@ -85,7 +85,7 @@ class Answerer:
         if transcribes and start >= seconds > 0:
             raise LimitError(
                 f"{video.source.name} lasts {seconds:,.1f} s, so it has nothing from "
-                f"{start:g} s on; lower --from"
+                f"{start:g} s on; start earlier"
             )
         return transcript
 

@@ -74,12 +74,15 @@ def _embed(listing: Listing, grounder: Grounder, options: dict[str, Any]) -> Non
     files = [listing.root / path for path in index.backlog(listing)]
     if not _is_worth_ray(files, options):
         return
+    # A cluster's devices may be unlike this machine's, and it must make features that ours accepts.
+    is_int8 = setup.dtype == "int8"
+    leaves_choice = settings.is_sparse and (is_int8 or not options["ray_address"])
     embedding_only = settings.changed(
         method="similarity",
         evidence="picture",
         encoder=setup.encoder,
-        dtype=setup.dtype,
-        min_change=None if settings.is_sparse else settings.frame_change,
+        dtype=settings.dtype if is_int8 else setup.dtype,
+        min_change=None if leaves_choice else settings.frame_change,
         cache_dir=index.home,
         cache_size="1EB",
     )

@@ -13,7 +13,6 @@ from dart_vtg.video.timeline import Curve, Timeline
 
 # A region is stored as its difference from the whole frame, in bytes of this unit.
 REGION_UNIT = 1 / 500
-_FRAMES_PER_PRODUCT = 256
 _REGION_FRAMES_PER_PRODUCT = 32  # as floats they then stay in a core's own cache
 # A smaller step is a cut too, if it is this many times the usual step among its neighbours.
 _CUT_RATIO, _CUT_NEIGHBOURS = 3, 7
@@ -63,15 +62,11 @@ class Track:
         reach = max(round(_CHANGE_SECONDS / 2 * self.timeline.fps), 1)
         if len(places) <= reach and self.timeline.limits != (0, math.inf):
             return np.full(len(places), np.inf)  # too short a range to tell
-        distances = [
-            np.linalg.norm(
-                features.take(rows + reach, 0, mode="clip")
-                - features.take(rows - reach, 0, mode="clip"),
-                axis=1,
-            )
-            for rows in np.split(places, places[_FRAMES_PER_PRODUCT::_FRAMES_PER_PRODUCT])
-        ]
-        return np.concatenate(distances, dtype=float)
+        before, after = (places - reach).clip(0), (places + reach).clip(None, len(places) - 1)
+        cosines, inner = np.empty(len(places)), after - before == 2 * reach
+        cosines[inner] = np.vecdot(features[: -2 * reach], features[2 * reach :])  # with no copy
+        cosines[~inner] = np.vecdot(features[before[~inner]], features[after[~inner]])
+        return np.sqrt((2 - 2 * cosines).clip(0))
 
     def cuts(self, min_similarity: float) -> NDArray[np.intp]:
         """The first sample of each new shot."""

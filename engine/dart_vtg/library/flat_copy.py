@@ -35,5 +35,5 @@ class FlatCopy(NamedTuple):
             staged.write_bytes(save({"vectors": self.vectors}, metadata))
 
     def nearest(self, query: NDArray[np.float32], excluded: Collection[str]) -> list[str]:
-        rows = np.argsort(-(self.vectors @ query), kind="stable").tolist()
+        rows = np.argsort(-np.vecdot(self.vectors, query), kind="stable").tolist()
         return [key for key in dict.fromkeys(self.keys[row] for row in rows) if key not in excluded]

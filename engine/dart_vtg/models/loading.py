@@ -11,6 +11,7 @@ from dart_vtg.models.presets import Hardware, Setup, choose
 from dart_vtg.settings import Settings
 
 _GEMMA_VOCABULARY = 256_000  # the first SigLIP has another
+_CONVERTED_FILES = "model.safetensors", "tokenizer.json", "preprocessor_config.json"
 _BASE_SHAPE = {
     "hidden_size": 768,
     "num_hidden_layers": 12,
@@ -63,15 +64,20 @@ class Loader:
 
 def _is_siglip2_base(checkpoint: Checkpoint) -> bool:
     """At any resolution. It is the one model whose accuracy in int8 has been measured."""
-    if checkpoint.is_folder and not Path(checkpoint.name, "model.safetensors").exists():
-        return False
+    if checkpoint.is_folder:
+        if not all(Path(checkpoint.name, name).exists() for name in _CONVERTED_FILES):
+            return False
+    elif not checkpoint.name.lower().startswith("google/siglip2-base-"):
+        return False  # only a request would tell which files another repository has
     with checkpoint.explaining_failure():
         config = checkpoint.read_json("config.json")
         if config.get("model_type") != "siglip":
             return False
         text, vision = config.get("text_config", {}), config.get("vision_config", {})
+        images = checkpoint.read_json("preprocessor_config.json")
         return (
-            text.get("vocab_size") == _GEMMA_VOCABULARY
+            images.get("image_mean") == images.get("image_std") == [0.5] * 3
+            and text.get("vocab_size") == _GEMMA_VOCABULARY
             and config.get("dtype", config.get("torch_dtype")) in {None, "float32"}
             and all(
                 tower.get(name, value) == value

@@ -20,10 +20,10 @@ _BLOCK = 180
 def rationed(frames: Iterable[Placed]) -> Iterator[Placed]:
     """Thinned frames, thinned further wherever too many were kept."""
     block: list[Placed] = []
-    first_position, has_anchor = 0.0, False
+    first_position, kept_position, has_anchor = 0.0, 0.0, False
     for placed in chain(frames, [None]):
         # A block ends where no frame waits for a later one, and its last frame anchors the next.
-        if block and (not placed or (len(block) >= _BLOCK and block[-1].position % 1 == 0)):
+        if block and (not placed or (len(block) >= _BLOCK and block[-1].position == kept_position)):
             are_kept, positions = _choose(block, has_anchor, ends_kept=bool(placed))
             for number in range(has_anchor, len(block)):
                 yield Placed(
@@ -33,6 +33,7 @@ def rationed(frames: Iterable[Placed]) -> Iterator[Placed]:
             first_position += positions[-1]
         if placed:
             block.append(placed)
+            kept_position = placed.position if placed.is_kept else kept_position
 
 
 def _choose(

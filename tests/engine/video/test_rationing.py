@@ -49,6 +49,17 @@ def test_flicker_costs_little_and_a_small_visitor_is_still_seen():
     assert set(kept) & set(range(160, 167))
 
 
+@pytest.mark.parametrize(("still", "busy", "later"), [(169, 1, 150), (0, 170, 0)])
+def test_a_flicker_that_overshoots_at_a_blocks_end_shifts_no_frame(still, busy, later):
+    base = np.random.default_rng(0).integers(40, 200, (32, 32, 3), np.uint8)
+    bright, dimmer = base.copy(), base.copy()
+    bright[:4, :4] += 28
+    dimmer[:4, :4] += 20
+    moving = [np.roll(base, step, 1) for step in range(170, 0, -1)]
+    flicker = [base] + [bright] * 12 + [dimmer] * 25
+    placed([base] * still + moving[-busy:] + flicker + moving[:later] + [base + 30] * 30)
+
+
 def test_a_quiet_stretch_pays_for_a_busy_one():
     moving = pan(24)
     kept, _ = placed([moving[0]] * 350 + moving + [moving[-1]] * 100)

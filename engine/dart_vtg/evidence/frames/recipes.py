@@ -14,5 +14,8 @@ class Recipe(NamedTuple):
 def recipes(dtype: str, min_change: float, is_sparse: bool, is_gpu: bool) -> list[Recipe]:
     """The one to make, then those of earlier releases, whose stored features stay in use."""
     own = Recipe(dtype, (0.0 if is_gpu else _SPARSE) if is_sparse else min_change)
-    earlier = ["bfloat16", "float32"] if dtype == "int8" else [dtype]
-    return list(dict.fromkeys([own, *(Recipe(one, min_change) for one in earlier)]))
+    others = [Recipe(dtype, min_change)]
+    if dtype == "int8":  # which also takes what a GPU has embedded
+        others = [Recipe("bfloat16", min_change), Recipe("float32", min_change)]
+        others += [Recipe("bfloat16", 0.0), Recipe("float16", 0.0)] * is_sparse
+    return list(dict.fromkeys([own, *others]))

@@ -56,7 +56,10 @@ class Transcriber:
         """Those of its time range, if all have been made."""
         if not self._cache.folder_of(video.size_bytes).exists():
             return None
-        pieces, missing = await self._stored_from(video, self._first(video))
+        try:
+            pieces, missing = await self._stored_from(video, self._first(video))
+        except RequestError:  # this Whisper cannot be found, so they are another's
+            return None
         return pieces if missing is None else None
 
     async def transcribe(self, video: Video) -> list[Piece]:

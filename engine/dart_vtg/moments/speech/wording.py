@@ -84,6 +84,10 @@ _NO_CONTENT = _pattern(
     r"(?:(?:some|any|no)thing|things|an? (?:few )?words?|(?:to|with|and|while)\b)(?! about).*|"
     r"(?:it|this|them|further|more|the (?:video|clip))?\W*"
 )
+# Nor do "discussing in an office" and "shouts angrily".
+_ONLY_HOW = _pattern(
+    r"(?:in|at|on|around|near|by|over) (?:an?|the|his|her|their)(?: \w+){1,2}|(?-i:[a-z]{4,}ly)"
+)
 _PASSIVE = _pattern(r"(?:\w+ed|said)(?: about)?(?: by\b| in the \w+\W*$|\W*$)")
 _NEGATED = _pattern(r"\b(?:no one|nobody|never|not|without)\b|n't\b")
 _ORDINAL = _pattern(r"\b(?:first|second|third|last) time\b")
@@ -192,6 +196,8 @@ def _reported(text: str) -> Request | None:
             r"(?: (?:is|are|was|were|gets?|being))+$", "", _OPENING.sub("", before).strip()
         )
         return None if _NO_CONTENT.fullmatch(said) else Request(said, manner, True)
+    if _ONLY_HOW.fullmatch(said) and not verb[0].lower().endswith((" about", " of")):
+        return None
     return None if _NO_CONTENT.fullmatch(said) else _framed(said, manner, before, "".join(after))
 
 

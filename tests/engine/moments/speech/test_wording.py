@@ -50,6 +50,8 @@ def test_what_is_to_be_heard_is_told_from_what_is_to_be_seen(query, said, manner
         'the words "game over" appear on screen',
         "the dog's owner takes the cats' bowls",
         "people playing dice",
+        "two people discussing in an office",
+        "a man shouts angrily",
         "tell me when the dog jumps",
         "describe this video",
     ],
