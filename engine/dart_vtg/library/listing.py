@@ -39,6 +39,8 @@ class Listing:
     out_of_reach: dict[str, str] = field(default_factory=dict)  # files and folders, and why
     mounts: set[str] = field(default_factory=set)
     bounds: Collection[Path] = ()  # if there are any, links are followed only into these folders
+    # Some files were held back as too fresh. Any that seems gone may be among them, renamed.
+    is_partial: bool = False
 
     @classmethod
     def of(cls, folder: str | os.PathLike[str]) -> "Listing":

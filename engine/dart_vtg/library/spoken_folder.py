@@ -45,7 +45,7 @@ class SpokenFolder:
         await update_spoken(self._index, listing, self._answerer, transcribes)
         known = await asyncio.to_thread(self._index.files)
         gone = [p for p in known.keys() - listing.versions.keys() if not listing.is_out_of_reach(p)]
-        if gone:
+        if gone and not listing.is_partial:
             await in_thread_to_the_end(self._index.remove, gone)
         return sum(file.has_words for path, file in known.items() if path in listing.versions)
 
@@ -83,6 +83,8 @@ class SpokenFolder:
 
     async def if_complete(self, listing: Listing, transcribes: bool) -> dict[int, str] | None:
         """Like `ready` if every video has been read. It goes by the listing, not the disk."""
+        if self._answerer.settings.evidence == "picture":  # indexing then follows no subtitles
+            return None
 
         def if_complete() -> dict[int, str] | None:
             known = self._index.files()

@@ -123,6 +123,7 @@ async def update_index(
 
     await take_in_all()
     await commit()
-    await in_thread_to_the_end(index.prune, listing, failed)
+    if not listing.is_partial:
+        await in_thread_to_the_end(index.prune, listing, failed)
     if left_out:
         observer.left_out(sorted(left_out), describe_left_out(listing.name, left_out))

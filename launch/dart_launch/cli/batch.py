@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dart_launch.cli.options import panel_option
-from dart_launch.cli.terminal import ExitStatus, reserved_stdout
+from dart_launch.cli.terminal import ExitStatus, exit_soon, reserved_stdout, status_of
 from dart_vtg.settings import Settings
 
 _option = partial(panel_option, "Job")
@@ -68,27 +68,32 @@ def batch(
 
     with reserved_stdout(None) as output:
         with closing(JobProgress()) as progress:
-            summary = ground_corpus(
-                manifest,
-                out,
-                settings,
-                observer=progress,
-                videos=videos,
-                queries=queries or (),
-                limit=limit,
-                dry_run=dry_run,
-                retry_failed=retry_failed,
-                old_results=old_results,
-                ray_address=ray_address,
-                engines=engines,
-                decode_actors=decode_actors,
-                engine_stall_seconds=engine_stall_seconds,
-                max_failure_share=max_failure_share,
-            )
+            try:
+                summary = ground_corpus(
+                    manifest,
+                    out,
+                    settings,
+                    observer=progress,
+                    videos=videos,
+                    queries=queries or (),
+                    limit=limit,
+                    dry_run=dry_run,
+                    retry_failed=retry_failed,
+                    old_results=old_results,
+                    ray_address=ray_address,
+                    engines=engines,
+                    decode_actors=decode_actors,
+                    engine_stall_seconds=engine_stall_seconds,
+                    max_failure_share=max_failure_share,
+                )
+            except BaseException as error:
+                if progress.is_in_process:  # its engine may be stuck, as below
+                    exit_soon(status_of(error))
+                raise
         lines = describe_plan(summary) if dry_run else describe_results(summary, out)
         print(*lines, sep="\n", file=output)
     has_gaps = summary.failed or summary.skipped
     status = ExitStatus.SOME_ROWS_FAILED if has_gaps else ExitStatus.DONE
-    if summary.restarts and summary.placement and not summary.placement.is_on_ray:
+    if summary.restarts and progress.is_in_process:
         os._exit(status)  # a stalled engine's thread cannot be ended, and Python would wait for it
     raise typer.Exit(status)

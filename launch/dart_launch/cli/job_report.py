@@ -20,10 +20,12 @@ class JobProgress(JobObserver):
         self._bar = Bars(BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
         self._rows = self._bar.add_task("loading the models")
         self._total = self._done = 0
+        self.is_in_process = False  # whether the job's engine is
         self._began = self._logged = time.monotonic()
 
     def planned(self, summary: Summary) -> None:
         say("dart-vtg", summary.setup)
+        self.is_in_process = bool(summary.placement and not summary.placement.is_on_ray)
         self._total = summary.rows_to_do
         self._bar.update(self._rows, total=self._total)
         self._bar.start()

@@ -14,9 +14,9 @@ from dart_launch.cli.index import index
 from dart_launch.cli.options import with_settings
 from dart_launch.cli.search import search
 from dart_launch.cli.serve import serve
-from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say
+from dart_launch.cli.terminal import ExitStatus, quieten_libraries, say, status_of
 from dart_launch.cli.transcribe import transcribe
-from dart_vtg.errors import GroundingError, InputError
+from dart_vtg.errors import GroundingError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (ground, search, index, transcribe, batch, serve, evaluate, fit):
@@ -51,4 +51,4 @@ def main() -> int:
         return ExitStatus.REFUSED
     except GroundingError as error:
         say("error", error)
-        return ExitStatus.REFUSED if isinstance(error, InputError) else ExitStatus.UNFINISHED
+        return status_of(error)

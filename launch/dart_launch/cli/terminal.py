@@ -1,11 +1,17 @@
 """Keeps standard output for results and standard error for the command's own words."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from threading import Timer
 from typing import TextIO
+
+from dart_vtg.errors import InputError
+
+_EXIT_SECONDS = 5
 
 
 class ExitStatus(IntEnum):
@@ -13,6 +19,22 @@ class ExitStatus(IntEnum):
     UNFINISHED = 1
     REFUSED = 2
     SOME_ROWS_FAILED = 3
+
+
+def status_of(error: BaseException) -> int:
+    match error:
+        case SystemExit(code=int(code)):
+            return code
+        case KeyboardInterrupt():
+            return 128 + signal.SIGINT
+    return ExitStatus.REFUSED if isinstance(error, InputError) else ExitStatus.UNFINISHED
+
+
+def exit_soon(status: int) -> None:
+    """Leaves time to print an error and clean up, and then waits for no thread."""
+    timer = Timer(_EXIT_SECONDS, os._exit, [status])
+    timer.daemon = True
+    timer.start()
 
 
 def visible(text: str) -> str:

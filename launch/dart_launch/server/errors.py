@@ -24,6 +24,7 @@ _STATUS_BY_CODE = {
     errors.RequestError.code: 502,
     errors.EngineError.code: 503,
     errors.ModelError.code: 503,
+    errors.SearchIndexError.code: 503,
 }
 
 
@@ -53,7 +54,10 @@ class ApiError(HTTPException):
         if status < 500:
             return cls(status, failure.code, failure.message)
         logger.error("%s", failure.message)  # it may name the server's paths and addresses
-        return cls(status, failure.code, "the model failed; the server's log says why")
+        part = (
+            "the library's index" if failure.code == errors.SearchIndexError.code else "the model"
+        )
+        return cls(status, failure.code, f"{part} failed; the server's log says why")
 
     @classmethod
     def of(cls, error: Exception) -> "ApiError":

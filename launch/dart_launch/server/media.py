@@ -52,7 +52,7 @@ class Media:
         )
 
     @asynccontextmanager
-    async def kept(self, reference: Reference) -> AsyncIterator[None]:
+    async def kept(self, reference: Reference) -> AsyncIterator[VideoFile | ApiError]:
         """The calls inside it, and no others, share one copy of this video, or one failure."""
         async with AsyncExitStack() as stack:
             outcome: VideoFile | ApiError
@@ -61,7 +61,7 @@ class Media:
             except Exception as error:
                 outcome = ApiError.of(error)
             stack.callback(_kept.reset, _kept.set((reference, outcome)))
-            yield
+            yield outcome
 
     @asynccontextmanager
     async def opened(self, reference: Reference) -> AsyncIterator[VideoFile]:

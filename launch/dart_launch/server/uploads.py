@@ -53,6 +53,17 @@ class Incoming(NamedTuple):
     reserve: Callable[[int], None]  # call it before writing that many more bytes
 
 
+class QuotaError(ApiError):
+    def __init__(self, needed_bytes: int, quota_bytes: int) -> None:
+        message = f"files fill the quota of {quota_bytes:,} bytes (--upload-quota); delete some"
+        super().__init__(413, "quota_exceeded", message)
+        self.needed_bytes, self._quota_bytes = needed_bytes, quota_bytes
+
+    def could_fit(self, beside_bytes: int) -> bool:
+        """If all else were deleted."""
+        return self.needed_bytes + beside_bytes <= self._quota_bytes
+
+
 class Uploads:
     def __init__(self, options: ServerOptions) -> None:
         self._options = options
@@ -77,7 +88,7 @@ class Uploads:
         def reserve(size: int) -> None:
             nonlocal counted
             self.check_size(counted + size - slack_bytes)
-            self.check_room(size)
+            self.check_room(size, counted)
             counted += size
             self._used_bytes += size
 
@@ -100,10 +111,13 @@ class Uploads:
         if size > self._options.max_upload_bytes:
             raise too_large("upload", self._options.max_upload_bytes, "--max-upload")
 
-    def check_room(self, size: int) -> None:
+    def check_room(self, size: int, already_counted: int = 0) -> None:
         if self._used_bytes + size > (quota := self._options.upload_quota_bytes):
-            message = f"files fill the quota of {quota:,} bytes (--upload-quota); delete some"
-            raise ApiError(413, "quota_exceeded", message)
+            raise QuotaError(already_counted + size, quota)
+
+    async def until_room(self, size: int) -> None:
+        while self._used_bytes + size > self._options.upload_quota_bytes:
+            await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)
 
     async def add(
         self,

@@ -1,10 +1,12 @@
 """`serve --library`, over HTTP."""
 
+import asyncio
 import base64
 import csv
 import io
 import shutil
 from pathlib import PurePath
+from urllib.parse import unquote
 from zipfile import ZipFile
 
 import av
@@ -14,6 +16,11 @@ import pytest
 from opentimelineio import adapters
 from PIL import Image
 
+from dart_launch.server.errors import ApiError
+from dart_launch.server.library.filters import Filters
+from dart_launch.server.library.folders import Library
+from dart_vtg import AsyncGrounder, Observer, Settings
+from dart_vtg.errors import SearchIndexError
 from tests.support.clips import number_of, write_numbered, write_sound
 from tests.support.command import assert_refused, run
 from tests.support.serving import wait_until
@@ -120,7 +127,7 @@ def test_changes_are_picked_up_and_searches_go_on_meanwhile(library, footage, tm
         (folder / "long.mkv").symlink_to(footage.parent / "secret.mp4")
         where = {"video": "footage/incoming/long.mkv", "seconds": 0}
         assert library.http.get("/v1/media/frame", params=where).status_code == 404
-        assert not any(r["found"] for r in search(library, name="long").json()["data"])
+        assert not any(r["found"] for r in search(library, name="long").json().get("data", []))
     finally:
         shutil.rmtree(folder)
     wait_until(lambda: (status(library)["ready"], status(library)["skipped"]) == (9, 4))
@@ -222,9 +229,62 @@ def test_a_sound_file_is_searched_by_its_words_and_previewed(library, footage):
             io.BytesIO(library.http.get("/v1/media/preview", params=where).content)
         ) as got:
             assert got.duration / av.time_base == pytest.approx(0.6, abs=0.05)
+
+        data = [picked(where["video"], (0, 0.5)), picked(TAPE, (1, 1.2)), picked("gone é", (0, 1))]
+        clips, otio, table = (
+            library.http.post("/v1/exports", json={"format": format, "data": data})
+            for format in ("clips", "otio", "csv")
+        )
+        with ZipFile(io.BytesIO(clips.content)) as archive:
+            assert archive.namelist() == ["bars_02_h264_1.0-1.2s.mp4", "left-out.txt"]
+            reasons = archive.read("left-out.txt").decode()
+        assert "footage/radio/talk.m4a" in reasons and "gone é" in reasons
+        assert "gone é (and 1 more)" in unquote(clips.headers["X-Left-Out"])
+        assert "h264.ts" in otio.text and "X-Left-Out" in otio.headers
+        assert "gone é" in table.text and "X-Left-Out" not in table.headers
     finally:
         shutil.rmtree(folder)
     wait_until(lambda: "footage/radio" not in status(library)["folders"])
+
+
+async def test_a_changed_file_is_named_by_a_search_and_keeps_its_index(unasked, tmp_path, caplog):
+    (root := tmp_path / "films").mkdir()
+    one, _ = (write_numbered(root / f"{count}.mp4", count) for count in (5, 6))
+    observer = Observer()
+    async with AsyncGrounder(Settings(**unasked), observer=observer) as grounder:
+        films = Library([root], grounder)
+        observer.skipped, [folder] = films.note_failure, films._folders
+
+        async def update():
+            await folder._look()
+            await folder._update(folder.listing)
+
+        async def find(**filters):
+            return (await films.search("bars", None, Filters(**filters), {}))[0]
+
+        await update()
+        whole = folder.listing
+        renamed = one.rename(root / "renamed.mp4")
+        [result] = await find()
+        assert "could not be searched: films/5.mp4 changed" in result.warnings[-1]
+        with pytest.raises(ApiError, match=r"409: films/5\.mp4 changed"):
+            await find(name="5")
+        assert "not searched: films/5.mp4" in caplog.text
+
+        updating = asyncio.create_task(update())
+        while not updating.done():
+            renamed.chmod(0o644)
+            await asyncio.sleep(0.1)
+        assert [result.video for result in await find()] == ["films/6.mp4"]
+        assert set(await grounder.indexed(whole)) == {"5.mp4", "6.mp4"}
+        await update()
+        assert set(await grounder.indexed(whole)) == {"6.mp4"}
+
+
+def test_a_failed_index_is_the_servers_fault_and_only_the_log_names_it(caplog):
+    refusal = ApiError.of(SearchIndexError("the index in /srv/cache failed"))
+    assert (refusal.status_code, refusal.code) == (503, "index_failed")
+    assert "/srv" not in refusal.detail and "/srv/cache" in caplog.text
 
 
 def test_a_server_with_no_library_says_so(server):

@@ -76,6 +76,7 @@ async function search({ query, like, at, folder, name, since, until, evidence, h
   if (since) body.since = new Date(`${since}T00:00`);
   if (until) body.until = new Date(`${until}T23:59:59.999`);
   if (like) {
+    body.evidence = "picture"; // whatever the server's own default
     body.image = await dataUrl((await call(stillUrl(like, at, 768), { signal })).content);
     Object.assign(byId("likeness"), { src: body.image, hidden: false });
   } else Object.assign(body, { query, evidence });

@@ -107,6 +107,8 @@ async function download() {
   const link = element("a", { href: URL.createObjectURL(content), download: plain ?? decodeURIComponent(encoded) });
   link.click();
   setTimeout(URL.revokeObjectURL, 60_000, link.href);
+  const leftOut = headers.get("X-Left-Out");
+  if (leftOut) say("picks-error", `Left out: ${decodeURIComponent(leftOut)}`);
   return `Downloaded ${link.download}.`;
 }
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -17,11 +18,14 @@ from dart_launch.server.batches.endpoints import Endpoint
 from dart_launch.server.batches.rows import Row, read_bodies
 from dart_launch.server.errors import ApiError
 from dart_launch.server.service import Service
+from dart_launch.server.uploads import QuotaError
 from dart_vtg.errors import DecoderError
 from dart_vtg.methods import METHODS
 from dart_vtg.models.presets import Setup
 from dart_vtg.runtime.background import in_background
 from dart_vtg.runtime.concurrency import for_each
+
+logger = logging.getLogger(__name__)
 
 # A request must wait for the step of rows that the models are on, so on a CPU one lasts about
 # this long. A GPU or another machine's model needs many at once to be kept busy.
@@ -55,11 +59,16 @@ class Answerer:
                 by_video[row.video].append(row)
 
         async def answer_video(waiting: deque[Row]) -> None:
-            async with self._videos:
-                [first] = await asyncio.to_thread(read_bodies, path, [waiting[0]])
-                video = endpoint.video_of(first)
-                async with self._service.media.kept(video) if video else nullcontext():
-                    await self._answer_in_steps(path, waiting, endpoint, keep)
+            while True:
+                async with self._videos:
+                    [first] = await asyncio.to_thread(read_bodies, path, [waiting[0]])
+                    video = endpoint.video_of(first)
+                    async with self._service.media.kept(video) if video else nullcontext() as kept:
+                        if not (isinstance(kept, QuotaError) and _could_fit(kept, path)):
+                            return await self._answer_in_steps(path, waiting, endpoint, keep)
+                # Only this video waits: it may be the batch's others that take up the room.
+                logger.warning("a batch waits for room: %s", kept.detail)
+                await self._service.uploads.until_room(kept.needed_bytes)
 
         with in_background():
             await for_each(by_video.values(), self._most_videos, answer_video)
@@ -73,7 +82,7 @@ class Answerer:
             nonlocal decoder_error
             row, body = request
             async with self._rows:
-                reply = decoder_error or await self._reply(endpoint, body)
+                reply = decoder_error or await self._reply(endpoint, body, path)
             if not isinstance(reply, ApiError):
                 return keep(results.answered(row, reply, endpoint.tokens(reply)))
             if row.video and reply.code == DecoderError.code:  # it would hang or crash again
@@ -90,19 +99,25 @@ class Answerer:
                 size = min(max(fitting, size // 2, 1), 2 * size, _MAX_STEP_ROWS)
 
     async def _reply(
-        self, endpoint: Endpoint[Any], body: dict[str, Any]
+        self, endpoint: Endpoint[Any], body: dict[str, Any], path: Path
     ) -> dict[str, Any] | ApiError:
-        """A row does not fail because the engine is down or the disk is full."""
+        """A row does not fail because the engine is down, or the disk or the quota is full."""
         while True:
             await self._service.until_healthy()
             try:
                 return await endpoint.answer(body, self._service)
             except Exception as error:
                 refusal = ApiError.of(error)
-            if refusal.status_code == HTTPStatus.INSUFFICIENT_STORAGE:
+            lacks_room = isinstance(refusal, QuotaError) and _could_fit(refusal, path)
+            if lacks_room or refusal.status_code == HTTPStatus.INSUFFICIENT_STORAGE:
                 raise refusal  # the whole batch waits, and is tried again
             if refusal.status_code < 500 or await self._service.check_health():
                 return refusal
+
+
+def _could_fit(error: QuotaError, requests: Path) -> bool:
+    """The batch's own input counts against the quota until it ends."""
+    return error.could_fit(requests.stat().st_size)
 
 
 def _take(rows: deque[Row], most: int) -> list[Row]:

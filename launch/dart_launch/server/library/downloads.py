@@ -1,27 +1,34 @@
 """`POST /v1/exports`: moments of the library as clips, subtitles, a table or a timeline."""
 
 import asyncio
+import sys
+from collections.abc import AsyncIterator, Iterator, Sized
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import quote
 from zipfile import ZipFile
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from dart_launch.exports.clips import claim_name, write_clip
 from dart_launch.exports.cuts import Cut, cuts_of
 from dart_launch.exports.files import export_text
+from dart_launch.exports.footage import Footage
 from dart_launch.server.errors import ApiError
-from dart_launch.server.playback import Scratch
+from dart_launch.server.library.folders import Library
 from dart_launch.server.replies import while_connected
 from dart_launch.server.service import Service, TheService
-from dart_vtg import Grounding, Moment
+from dart_launch.server.uploads import Incoming
+from dart_vtg import Grounding, GroundingError, Moment
 from dart_vtg.runtime.concurrency import in_thread_to_the_end
 
 router = APIRouter()
 
 _MOST_MOMENTS, _MOST_CLIP_SECONDS, _LATEST_SECONDS = 999, 3600, 10**7
+_REASON_CHARACTERS = 300  # proxies refuse long headers
 _Seconds = Annotated[float, Field(ge=0, le=_LATEST_SECONDS)]
 
 
@@ -57,39 +64,91 @@ class ExportRequest(BaseModel):
     source_order: bool = False
 
 
+async def _room(service: TheService) -> AsyncIterator[Incoming]:
+    """Lasts until the response has been sent. The quota bounds it, and `--max-upload` does not."""
+    with service.uploads.incoming(slack_bytes=sys.maxsize) as incoming:
+        yield incoming
+
+
+class _LeftOut:
+    """The picks that failed, which spare the rest."""
+
+    def __init__(self, library: Library) -> None:
+        self._library, self._errors = library, list[ApiError]()
+
+    @contextmanager
+    def sparing(self) -> Iterator[None]:
+        try:
+            yield
+        except (ApiError, GroundingError) as error:
+            self._errors.append(self._library.refusal(error))
+
+    def check(self, remaining: Sized) -> None:
+        if not remaining:
+            raise self._errors[0]
+
+    @property
+    def reasons(self) -> list[str]:
+        return [*dict.fromkeys(error.detail for error in self._errors)]
+
+
 @router.post("/v1/exports", response_class=FileResponse)
 async def export_moments(
-    body: ExportRequest, request: Request, service: TheService, folder: Scratch
+    body: ExportRequest,
+    request: Request,
+    service: TheService,
+    room: Annotated[Incoming, Depends(_room)],
 ) -> Response:
-    """Clips come as one MP4 file, or as a ZIP file of several."""
-    cuts = await _cuts(body, service)
+    """Clips come as one MP4 file, or as a ZIP file of several. `X-Left-Out` names failed picks."""
+    left_out = _LeftOut(service.library)
+    cuts = await _cuts(body, service, left_out)
     if body.format == "clips":
-        path = await while_connected(request, _clips(cuts, service, folder))
+        path = await while_connected(request, _clips(cuts, service, room, left_out))
     else:
         text = await asyncio.to_thread(export_text, cuts, f".{body.format}")
-        (path := folder / f"moments.{body.format}").write_bytes(text.encode(errors="replace"))
-    return FileResponse(path, filename=path.name, media_type="application/octet-stream")
+        (path := room.folder / f"moments.{body.format}").write_bytes(text.encode(errors="replace"))
+    headers = {}
+    if reasons := left_out.reasons:
+        more = f" (and {len(reasons) - 1:,} more)" if len(reasons) > 1 else ""
+        headers["X-Left-Out"] = quote(reasons[0][:_REASON_CHARACTERS] + more, safe="/ ").strip()
+    return FileResponse(
+        path, headers=headers, filename=path.name, media_type="application/octet-stream"
+    )
 
 
-async def _cuts(body: ExportRequest, service: Service) -> list[Cut]:
+async def _cuts(body: ExportRequest, service: Service, left_out: _LeftOut) -> list[Cut]:
     results = [Grounding(id="", **dict(picked)) for picked in body.data]
     if not 0 < sum(len(result.found_moments) for result in results) <= _MOST_MOMENTS:
         raise ApiError(400, "invalid_value", f"give 1 to {_MOST_MOMENTS} found moments", "data")
-    files = {result.video: await service.library.file(result.video) for result in results}
     cuts = cuts_of(results, body.pad_seconds, body.source_order)
-    return [cut._replace(location=files[cut.video].path) for cut in cuts]
+    if body.format in {"srt", "vtt", "csv"}:  # these only name the files
+        return cuts
+    locations: dict[str, str] = {}
+    for video, cut in {cut.video: cut for cut in cuts}.items():
+        with left_out.sparing():
+            location = (await service.library.file(video)).path
+            if body.format != "clips":
+                await asyncio.to_thread(Footage.of, cut._replace(location=location).source)
+            locations[video] = location
+    left_out.check(locations)
+    return [cut._replace(location=locations[cut.video]) for cut in cuts if cut.video in locations]
 
 
-async def _clips(cuts: list[Cut], service: Service, folder: Path) -> Path:
+async def _clips(cuts: list[Cut], service: Service, room: Incoming, left_out: _LeftOut) -> Path:
     if (
         seconds := sum(end - start for start, end in (cut.span for cut in cuts))
     ) > _MOST_CLIP_SECONDS:
         message = f"the clips last {seconds:,.0f} s, past the limit of {_MOST_CLIP_SECONDS:,} s"
         raise ApiError(400, "limit_exceeded", f"{message}; download fewer at once", "data")
-    clips = [claim_name(folder, cut) for cut in cuts]
-    for cut, clip in zip(cuts, clips, strict=True):
-        await service.media_work.run("clips", write_clip, cut.source, cut.span, clip)
-    if len(clips) == 1:
+    clips: list[Path] = []
+    for cut in cuts:
+        clip = claim_name(room.folder, cut)
+        with left_out.sparing():
+            await service.media_work.run("clips", write_clip, cut.source, cut.span, clip)
+            clips.append(clip)
+        room.reserve(clip.stat().st_size)
+    left_out.check(clips)
+    if len(clips) == 1 and not left_out.reasons:
         return clips[0]
 
     def pack(path: Path) -> Path:
@@ -97,6 +156,8 @@ async def _clips(cuts: list[Cut], service: Service, folder: Path) -> Path:
             for clip in clips:
                 archive.write(clip, clip.name)
                 clip.unlink()
+            if left_out.reasons:
+                archive.writestr("left-out.txt", "\n".join([*left_out.reasons, ""]))
         return path
 
-    return await in_thread_to_the_end(pack, folder / "clips.zip")
+    return await in_thread_to_the_end(pack, room.folder / "clips.zip")

@@ -1,8 +1,10 @@
 """The library: every folder of `--library`, as one."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -15,11 +17,17 @@ from dart_launch.server.library.filters import Filters
 from dart_launch.server.library.watching import WatchedFolder
 from dart_vtg import AsyncGrounder, Grounding, GroundingError, VideoFile
 from dart_vtg.library.merging import best_across
+from dart_vtg.moments.speech.fusion import warned
 from dart_vtg.query_image import QueryImage
+from dart_vtg.runtime.background import is_background
 from dart_vtg.runtime.concurrency import map_all
 from dart_vtg.video.names import printable
 
+logger = logging.getLogger(__name__)
+
 _NAMED_PROBLEMS, _NAMED_FOLDERS, _NAMED_SCANS = 100, 1000, 4
+# By video, of the search in progress. The engine tells only its observer of them.
+_failures: ContextVar[dict[str, GroundingError] | None] = ContextVar("failures", default=None)
 
 
 class Coverage(BaseModel):
@@ -61,6 +69,10 @@ class Library:
         await map_all(self._folders, WatchedFolder.watch)
 
     def note_failure(self, video: str, error: GroundingError) -> None:
+        if (failures := _failures.get()) is not None and not is_background():
+            logger.warning("not searched: %s: %s", printable(video), printable(str(error)))
+            failures.setdefault(video, error)
+            return
         for folder in self._folders:
             folder.note_failure(video, error)
 
@@ -98,7 +110,18 @@ class Library:
             listing = replace(listing, versions={p: file.version for p, file in indexed.items()})
             return await self._grounder.search(listing, query, image=image, **options)
 
-        results = list(chain.from_iterable(await map_all(self._folders, search)))
+        failures: dict[str, GroundingError] = {}
+        token = _failures.set(failures)
+        try:
+            results = list(chain.from_iterable(await map_all(self._folders, search)))
+        finally:
+            _failures.reset(token)
+        if failures:
+            first = self.refusal(next(iter(failures.values())))
+            if not any(result.moments for result in results):
+                raise first
+            warning = f"{len(failures):,} of the videos could not be searched: {first.detail}"
+            results = [warned(result, [warning]) for result in results]
         settings = self._grounder.settings.for_call(**options).with_many_moments()
         return best_across(results, None if settings.every else settings.top_k), coverage
 
@@ -111,6 +134,13 @@ class Library:
                 if folder.listing.is_within_bounds(file):  # it may be a link by now
                     return VideoFile(str(file), name)
         raise ApiError(404, "video_not_found", f"the library has no video {name[:255]}", "video")
+
+    def refusal(self, error: Exception) -> ApiError:
+        """Without the server's paths, which another library's message may quote."""
+        refusal = ApiError.of(error)
+        for listing in (folder.listing for folder in self._folders):
+            refusal.detail = refusal.detail.replace(f"{listing.root}/", f"{listing.name}/")
+        return refusal
 
     async def _look(self) -> None:
         if not self:

@@ -70,7 +70,8 @@ class WatchedFolder:
             await asyncio.sleep(_SETTLING_SECONDS)
             listing = await asyncio.to_thread(self._list)
         # A file that is still being written waits until it is whole.
-        settled = replace(listing, versions={p: v for p, v in listing.versions.items() if v})
+        versions: dict[str, str | None] = {p: v for p, v in listing.versions.items() if v}
+        settled = replace(listing, versions=versions, is_partial=versions != listing.versions)
         try:
             indexed = await self._grounder.indexed(settled)
         except GroundingError as error:
