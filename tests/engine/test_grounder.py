@@ -14,6 +14,7 @@ import pytest
 import dart_vtg.judges.keyframes.analyser
 from dart_vtg import AsyncGrounder, Grounder, Grounding, GroundingError, Observer, Prompts
 from dart_vtg.errors import DecoderError, EngineError, LimitError, ModelError, SettingsError
+from dart_vtg.evidence.cache import EmbeddingCache
 from dart_vtg.judges.backends.messages import Answer
 from dart_vtg.judges.backends.transformers_engine import TransformersEngine
 from tests.support.clips import cut_short, write_numbered
@@ -292,12 +293,13 @@ def test_the_wrong_kind_of_model_is_refused(tiny, option, other, message):
         pass
 
 
-def test_a_calls_method_uses_the_features_that_the_grounder_has(tiny, clip, tmp_path):
-    with Grounder(**tiny, cache_dir=tmp_path, observer=(watcher := Watcher())) as grounder:
-        grounder.embed(clip)
-        scanned = watcher.scanned.total()
-        grounder.ground(clip, "a cat", method="paper")
-    assert watcher.scanned.total() == scanned > 0
+def test_a_call_for_the_papers_method_embeds_every_frame_once(tiny, clip, tmp_path):
+    with Grounder(**tiny, cache_dir=tmp_path) as grounder:
+        for method in ("refined", "similarity", "paper", "paper"):
+            grounder.ground(clip, "a cat", method=method)
+    cache = EmbeddingCache(tmp_path, 0)
+    sparse, dense = sorted(len(cache.read(key).regions) for key in cache.keys())  # noqa: SIM118
+    assert sparse < dense == 27
 
 
 def test_the_models_votes_reach_the_answer_and_its_illustration(tiny, clip):

@@ -76,6 +76,10 @@ class Checkpoint:
     def file(self, filename: str) -> Path:
         if self.is_folder:
             return Path(self.name, filename).resolve(strict=True)
+        # Even for a file that it has, the download may call the Hub.
+        cached = try_to_load_from_cache(self.name, filename, revision=self.revision)
+        if isinstance(cached, str):
+            return Path(cached)
         return Path(hf_hub_download(self.name, filename, revision=self.revision))
 
     def read_json(self, filename: str) -> Any:

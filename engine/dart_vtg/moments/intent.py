@@ -67,6 +67,7 @@ _NEGATION = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r",? (?:but|while|so|(?:al)?though|because|and(?= not\b)) ", re.IGNORECASE)
+_KEYBOARD_ROWS = "qwertyuiop asdfghjkl zxcvbnm"
 _LEAST_CLAUSE_WORDS = 3
 _SOMEONE_DOES = re.compile(
     r"\b(?:person|people|someone|somebody|m[ae]n|wom[ae]n|adult|child|children|boy|girl|couple|"
@@ -101,6 +102,8 @@ def intent_of(query: str) -> Intent:
         return _no_event(query, "is a file's name or an address")
     if _REQUEST.match(text):
         return _no_event(query, "is a request, and only when something happens can be answered")
+    if _is_keyboard_run(text):
+        return _no_event(query, "names no event")
     warnings, share = [], 1.0
     if opening := _QUESTION.match(text):
         text = _WHERE.sub("", text[opening.end() :]).rstrip(" ?")
@@ -129,6 +132,12 @@ def intent_of(query: str) -> Intent:
     has_bare_verb = bool(opening and _DOES.search(opening[0]))
     event = event if warnings or opening else query
     return Intent(event, unwanted, tuple(warnings), share, has_bare_verb)
+
+
+def _is_keyboard_run(text: str) -> bool:
+    """Such as "asdf qwerty", with which people try a search out."""
+    words = text.lower().split()
+    return bool(words) and all(len(word) > 3 and word in _KEYBOARD_ROWS for word in words)
 
 
 def without_time(text: str) -> tuple[str, list[str]]:

@@ -15,6 +15,7 @@ from dart_vtg.models.device import Device
 from dart_vtg.models.image_encoder import ImageEncoder
 from dart_vtg.models.int8.encoder import Int8Encoder
 from dart_vtg.models.int8.graph import _rounded
+from dart_vtg.models.int8.keeping import kept
 from dart_vtg.sample_clip import QUERIES, photograph
 
 NAME = "google/siglip2-base-patch16-224"
@@ -76,10 +77,10 @@ def test_no_two_neighbouring_products_overflow_16_bits():
     assert 255 * max(pairs.clip(0).sum(axis=2).max(), (-pairs).clip(0).sum(axis=2).max()) < 2**15
 
 
-def test_a_conversion_that_cannot_be_kept_is_used_all_the_same(int8, tmp_path, monkeypatch, caplog):
+def test_a_conversion_that_cannot_be_kept_is_used_all_the_same(tmp_path, monkeypatch, caplog):
     (tmp_path / "file").touch()
     monkeypatch.setattr(huggingface_hub.constants, "HF_ASSETS_CACHE", str(tmp_path / "file"))
-    assert int8._converted("text.onnx", lambda: b"model") == b"model"
+    assert kept(Checkpoint.find(NAME), "text.onnx", lambda: b"model") == b"model"
     assert "HF_ASSETS_CACHE" in caplog.text
 
 
