@@ -71,7 +71,10 @@ class AvReader:
             self.origin_seconds = self._clock.origin_seconds
 
     def play(
-        self, start_seconds: float, is_wanted: IsWanted | None = None
+        self,
+        start_seconds: float,
+        is_wanted: IsWanted | None = None,
+        lead_seconds: float = _LEAD_SECONDS,
     ) -> Generator[Shown, None, None]:
         """The first is the frame on screen at that time, or the video's last."""
         for may_skip in (True, False):
@@ -80,7 +83,7 @@ class AvReader:
                 if (held := next(frames, None)) is None:  # it also sets the clock's origin
                     raise self._no_frames()
                 self._first_seconds = held.start_seconds
-                target_seconds = start_seconds - _LEAD_SECONDS
+                target_seconds = start_seconds - lead_seconds
                 if may_skip and target_seconds > held.start_seconds and self._skip(target_seconds):
                     frames = self._timed(is_wanted)
                     if (held := next(frames, None)) is None or held.start_seconds > start_seconds:

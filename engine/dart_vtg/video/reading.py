@@ -83,16 +83,9 @@ def scan(
     source: Source, size: FrameSize, on_progress: OnProgress = _ignore
 ) -> Iterator[Samples | ScanEnd]:
     reader = _reader(source, on_progress)
-    frames = _rendered(reader, source, size)
+    frames: Iterator[Sampled] = (_rendered(*one, size) for one in _samples(reader, source))
     if source.is_sparse:
-
-        def read_whole(start_seconds: float, end_seconds: float) -> Iterator[Sampled]:
-            part = replace(
-                source, from_seconds=start_seconds, to_seconds=end_seconds, is_sparse=False
-            )
-            return _rendered(_reader(part, on_progress), part, size)
-
-        frames = with_exact_cuts(frames, read_whole)
+        frames = with_exact_cuts(frames, lambda key: _unskimmed(key, source, size, on_progress))
         placed = spread(rationed(thinned(frames, source.min_change, is_sparse=True)))
     else:
         placed = thinned(frames, source.min_change)
@@ -144,12 +137,23 @@ def _reader(source: Source, on_progress: OnProgress) -> AvReader | DecordReader:
     return (DecordReader if source.decoder == "decord" else AvReader)(source, on_progress)
 
 
-def _rendered(
-    reader: AvReader | DecordReader, source: Source, size: FrameSize
+def _rendered(shown: Shown, times_seconds: list[float], size: FrameSize) -> Sampled:
+    frame_id = FrameId(shown.pts, checksum(shown.frame))
+    pixels = shown.display.render(shown.frame, size)
+    return Sampled(pixels, frame_id, times_seconds, shown.is_skimmed)
+
+
+def _unskimmed(
+    keyframe: Sampled, source: Source, size: FrameSize, on_progress: OnProgress
 ) -> Iterator[Sampled]:
-    for one, times in _samples(reader, source):
-        frame_id = FrameId(one.pts, checksum(one.frame))
-        yield Sampled(one.display.render(one.frame, size), frame_id, times, one.is_skimmed)
+    """The samples that a keyframe stood for, each by its own frame."""
+    grid, wanted = SampleGrid(source.sample_fps), keyframe.times_seconds
+    for shown in AvReader(source, on_progress).play(wanted[0], lead_seconds=0):
+        end = min(shown.end_seconds, wanted[-1] + 0.5 / source.sample_fps)
+        if times := grid.between(max(shown.start_seconds, wanted[0]), end):
+            yield _rendered(shown, times, size)
+        if wanted[-1] in times or shown.start_seconds > wanted[-1]:
+            return
 
 
 def _samples(

@@ -13,9 +13,9 @@ _CUT_CHANGE = 0.7
 
 
 def with_exact_cuts(
-    frames: Iterable[Sampled], read: Callable[[float, float], Iterable[Sampled]]
+    frames: Iterable[Sampled], read: Callable[[Sampled], Iterable[Sampled]]
 ) -> Iterator[Sampled]:
-    """Where a cut lies between two keyframes, `read` gives every sample of that time range."""
+    """Where a cut lies between two keyframes, `read` gives the samples of the first."""
     looks = deque[np.ndarray](maxlen=4)  # of the frame before `held`, of it, and of the next two
     waiting = deque[Sampled]()
     for frame in chain(frames, [None, None]):
@@ -28,7 +28,7 @@ def with_exact_cuts(
             continue
         held = waiting.popleft()
         if held.is_skimmed and waiting and _is_cut(np.array(looks)):
-            yield from read(held.times_seconds[0], waiting[0].times_seconds[0])
+            yield from read(held)
         else:
             yield held
 
