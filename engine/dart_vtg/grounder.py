@@ -481,7 +481,8 @@ class AsyncGrounder:
         from dart_vtg.pipeline import Pipeline
 
         cache = EmbeddingCache(settings.cache_folder, settings.cache_size)
-        evidence = FrameEvidence(encoder, cache, compute, self._decoders, observer)
+        embeds_all = settings.embeds_all(encoder.device.is_gpu)
+        evidence = FrameEvidence(encoder, cache, compute, self._decoders, observer, embeds_all)
         planner = Planner(encoder.device, compute, self._hooks)
         images = ImageEvidence(encoder, compute)
         return Pipeline(evidence, images, planner, judge, self._decoders, compute.clock)

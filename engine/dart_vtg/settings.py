@@ -277,8 +277,12 @@ class Settings(BaseModel):
 
     @property
     def is_sparse(self) -> bool:
-        """Whether the engine chooses how many frames to embed: few on a CPU, and all on a GPU."""
+        """Whether the engine chooses how many frames to embed: a budget of them, or all."""
         return self.min_change is None and self.chosen_method.min_change > 0
+
+    def embeds_all(self, is_gpu: bool) -> bool:
+        """Routing a language model's prompts needs every frame, and a GPU can afford them."""
+        return is_gpu or bool(self.model or self.base_url or self.preset in {"llava", "timelens"})
 
     @property
     def cache_folder(self) -> Path:

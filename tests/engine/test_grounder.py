@@ -293,10 +293,11 @@ def test_the_wrong_kind_of_model_is_refused(tiny, option, other, message):
         pass
 
 
-def test_a_call_for_the_papers_method_embeds_every_frame_once(tiny, clip, tmp_path):
+def test_a_cpu_embeds_every_frame_only_for_a_named_model(tiny, clip, tmp_path):
+    with Grounder(encoder=tiny["encoder"], device="cpu", cache_dir=tmp_path) as grounder:
+        grounder.embed(clip)
     with Grounder(**tiny, cache_dir=tmp_path) as grounder:
-        for method in ("refined", "similarity", "paper", "paper"):
-            grounder.ground(clip, "a cat", method=method)
+        grounder.embed(clip)
     cache = EmbeddingCache(tmp_path, 0)
     sparse, dense = sorted(len(cache.read(key).regions) for key in cache.keys())  # noqa: SIM118
     assert sparse < dense == 27

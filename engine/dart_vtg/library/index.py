@@ -42,7 +42,8 @@ def index_home(listing: Listing, settings: Settings, setup: Setup) -> Path:
         name = hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
         return settings.cache_folder / f"index-v{FORMAT_VERSION}" / name
 
-    known = recipes(setup.dtype, settings.frame_change, settings.is_sparse, setup.device != "CPU")
+    embeds_all = settings.embeds_all(is_gpu=setup.device != "CPU")
+    known = recipes(setup.dtype, settings.frame_change, settings.is_sparse, embeds_all)
     homes = list(map(home, known))
     return next(filter(Path.exists, homes), homes[0])
 

@@ -40,8 +40,9 @@ class FrameEvidence:
         compute: Compute,
         decoders: Decoders,
         observer: Observer,
+        embeds_all: bool,
     ) -> None:
-        self._encoder, self._cache = encoder, cache
+        self._encoder, self._cache, self._embeds_all = encoder, cache, embeds_all
         scanner = Scanner(encoder, compute, decoders, cache, observer)
         self._store = TrackStore(scanner.scan, decoders, observer)
         self._texts = Batcher(compute, "embed", self._embed_texts, _QUERIES_PER_BATCH)
@@ -54,7 +55,7 @@ class FrameEvidence:
 
     async def index(self, video: Video, caches: Sequence[EmbeddingCache] = ()) -> Track:
         keys = self._keys(video)
-        if video.source.is_sparse and self._encoder.device.is_gpu:
+        if video.source.is_sparse and self._embeds_all:
             video = video._replace(source=replace(video.source, min_change=0.0, is_sparse=False))
         return await self._store.get(video, keys, [*caches, self._cache])
 
@@ -86,7 +87,7 @@ class FrameEvidence:
     def _keys(self, video: Video) -> list[str]:
         source, (revision, dtype, size) = video.source, self._encoder.signature
         sampling = video.digest, source.decoder, source.sample_fps
-        known = recipes(dtype, source.min_change, source.is_sparse, self._encoder.device.is_gpu)
+        known = recipes(dtype, source.min_change, source.is_sparse, self._embeds_all)
         names = (repr((*sampling, (revision, one.dtype, size), one.thinning)) for one in known)
         return [hashlib.sha256(name.encode()).hexdigest() for name in names]
 

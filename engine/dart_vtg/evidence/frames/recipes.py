@@ -11,9 +11,9 @@ class Recipe(NamedTuple):
     thinning: float | str  # the least change that is embedded, or the name of a sparse pass
 
 
-def recipes(dtype: str, min_change: float, is_sparse: bool, is_gpu: bool) -> list[Recipe]:
+def recipes(dtype: str, min_change: float, is_sparse: bool, embeds_all: bool) -> list[Recipe]:
     """The one to make, then those of earlier releases, whose stored features stay in use."""
-    own = Recipe(dtype, (0.0 if is_gpu else _SPARSE) if is_sparse else min_change)
+    own = Recipe(dtype, (0.0 if embeds_all else _SPARSE) if is_sparse else min_change)
     others = [Recipe(dtype, min_change)]
     if dtype == "int8":  # which also takes what a GPU has embedded
         others = [Recipe("bfloat16", min_change), Recipe("float32", min_change)]
