@@ -5,6 +5,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the tests' voice may load it before the engine does
 
 
 def pytest_runtest_setup(item):
