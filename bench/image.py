@@ -91,7 +91,7 @@ def fitted(card, tracks, cases):
         for video, track in tracks.items():
             # As in use, the calibration knows neither this video nor the still's.
             scenes = [own.scene for v, own in tracks.items() if v not in {video, case.video}]
-            products = (track.features @ case.views.T).max(axis=0)
+            products = (track.entry.features @ case.views.T).max(axis=0)
             common = commonness(np.array(scenes), case.views[products.argmax()], track.scene)
             peaks[video] = products.max()
             rows.append([peaks[video], common, video == case.video])

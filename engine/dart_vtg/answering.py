@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dart_vtg.display.illustration import Illustration
 from dart_vtg.display.spoken import illustrate_spoken
-from dart_vtg.errors import LimitError, SoundOnlyError
+from dart_vtg.errors import SoundOnlyError
 from dart_vtg.evidence.speech.places import transcript_folder
 from dart_vtg.hooks import Observer
 from dart_vtg.moments.speech.fusion import capped, with_moments
@@ -18,7 +18,7 @@ from dart_vtg.results import Grounding, Speech
 from dart_vtg.runtime.batching import Compute
 from dart_vtg.runtime.lazy import Lazy
 from dart_vtg.settings import Settings
-from dart_vtg.video.messages import Decoders, Source, Video
+from dart_vtg.video.messages import Decoders, Source, Video, past_the_end
 from dart_vtg.video.sidecars import sidecars_of
 
 if TYPE_CHECKING:
@@ -83,10 +83,7 @@ class Answerer:
         transcript = await evidence.transcript(video, transcribes)
         start, seconds = video.source.from_seconds, transcript.duration_seconds
         if transcribes and start >= seconds > 0:
-            raise LimitError(
-                f"{video.source.name} lasts {seconds:,.1f} s, so it has nothing from "
-                f"{start:g} s on; start earlier"
-            )
+            raise past_the_end(video.source, seconds)
         return transcript
 
     async def speech(self, file: VideoFile, settings: Settings) -> Speech:

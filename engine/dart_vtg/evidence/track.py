@@ -23,7 +23,6 @@ class Track:
     def __init__(self, entry: CacheEntry, source: Source) -> None:
         self.entry = entry
         self._baseline: tuple[float, Curve] | None = None
-        self.features = entry.features  # (samples, D)
         limits = source.from_seconds, source.to_seconds
         self.timeline = Timeline(
             entry.times_seconds, entry.duration_seconds, source.sample_fps, limits
@@ -35,7 +34,7 @@ class Track:
     def similarity(self, text: NDArray[np.float32], region_weight: float) -> Curve:
         """Each sample's cosine, plus a share of what its best region gains over the whole frame."""
         # Not `@`, which wakes BLAS's threads, and they then spin on the cores that a search needs.
-        cosines = np.vecdot(self.features, text).astype(np.float64)
+        cosines = np.vecdot(self.entry.features, text).astype(np.float64)
         if region_weight and self.entry.regions.shape[1]:
             regions, step = self.entry.regions, _REGION_FRAMES_PER_PRODUCT
             parts = np.split(regions, range(step, len(regions), step))

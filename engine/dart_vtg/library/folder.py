@@ -9,7 +9,7 @@ from dart_vtg.errors import ROW_ERRORS, SearchIndexError, VideoChangedError
 from dart_vtg.hooks import Observer
 from dart_vtg.library.index import Index, Indexed
 from dart_vtg.library.listing import Listing
-from dart_vtg.library.merging import best_across
+from dart_vtg.library.merging import LEAST_SHORTLIST, best_across
 from dart_vtg.library.updating import Identify, update_index, video_file
 from dart_vtg.library.vectors import Vectors
 from dart_vtg.pipeline import Pipeline
@@ -20,9 +20,6 @@ from dart_vtg.runtime.concurrency import for_each, in_thread_to_the_end
 from dart_vtg.settings import Settings
 from dart_vtg.video.catalogue import Stamp
 from dart_vtg.video.messages import Video
-
-# Grounding may rank videos otherwise than the index, so even one moment takes a few.
-_LEAST_SHORTLIST = 5
 
 
 class IndexedFolder:
@@ -57,7 +54,7 @@ class IndexedFolder:
     async def search(self, listing: Listing, query: Query) -> list[Grounding]:
         """Asks `query` of the likeliest videos, in place of its own."""
         evidence, settings = self._pipeline.evidence, query.settings
-        count = max(settings.top_k, _LEAST_SHORTLIST)
+        count = max(settings.top_k, LEAST_SHORTLIST)
         feature = await self._pipeline.search_vector(query)
         paths: list[str] = []
         results: dict[str, Grounding] = {}

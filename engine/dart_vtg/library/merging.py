@@ -2,6 +2,9 @@
 
 from dart_vtg.results import Grounding, Moment
 
+# Grounding may rank videos otherwise than the index, so even one moment takes a few.
+LEAST_SHORTLIST = 5
+
 
 def ranked_moments(results: list[Grounding]) -> list[tuple[Grounding, Moment]]:
     """All that were found, best first."""

@@ -12,6 +12,7 @@ from dart_vtg.answering import Answerer
 from dart_vtg.errors import ROW_ERRORS
 from dart_vtg.evidence.speech.transcript import Transcript
 from dart_vtg.library.listing import Listing
+from dart_vtg.library.merging import LEAST_SHORTLIST
 from dart_vtg.library.spoken_index import SpokenIndex
 from dart_vtg.library.spoken_updating import backlog, is_current, states, update_spoken
 from dart_vtg.library.updating import video_file
@@ -25,7 +26,6 @@ from dart_vtg.video.names import has_video_suffix
 
 Ground = Callable[[Query, Transcript], Awaitable[Grounding]]
 
-_LEAST_SHORTLIST = 5
 _KEPT_WORDS = 400_000
 # A server's search waits this long for transcripts, and then answers from those that it has.
 _PATIENCE_SECONDS = 5
@@ -108,7 +108,7 @@ class SpokenFolder:
         by_meaning: bool,
     ) -> list[Grounding]:
         """A result for each video of a shortlist."""
-        request, count = request_of(query.text), max(query.settings.top_k, _LEAST_SHORTLIST)
+        request, count = request_of(query.text), max(query.settings.top_k, LEAST_SHORTLIST)
         results: dict[int, Grounding | None] = {}
 
         async def shortlist() -> list[int]:

@@ -1,12 +1,12 @@
 """Turns a query's curve into ranked moments, each with the chance that the event is there."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
 from dart_vtg.evidence.interface import LOG_ODDS_PER_COSINE, Match
+from dart_vtg.evidence.log_odds import chance_of
 from dart_vtg.evidence.track import Track
 from dart_vtg.moments.intent import Intent
 from dart_vtg.moments.order.alignment import Proposal
@@ -152,7 +152,7 @@ class Ranker:
 
     def _chance(self, log_odds: float, run: range) -> float:
         settings = self._settings
-        chance = (1 + math.tanh((settings.score_scale * log_odds + settings.score_shift) / 2)) / 2
+        chance = float(chance_of(settings.score_scale * log_odds + settings.score_shift))
         if self._movement is None:
             return chance
         # However well a still scene matches, the movement does not happen in it.

@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dart_vtg.errors import LimitError
+
 Pixels: TypeAlias = NDArray[np.uint8]  # RGB, channels last, upright
 Audio: TypeAlias = NDArray[np.float32]  # one channel at SPEECH_RATE
 
@@ -40,6 +42,13 @@ class Source:
     to_seconds: float = math.inf
     is_sound_only: bool = False
     is_sparse: bool = False  # the frames that are embedded are also held to a budget
+
+
+def past_the_end(source: Source, duration_seconds: float) -> LimitError:
+    return LimitError(
+        f"{source.name} lasts {duration_seconds:,.1f} s, so it has nothing from "
+        f"{source.from_seconds:,g} s on; start earlier"
+    )
 
 
 def locate(name: str) -> str:

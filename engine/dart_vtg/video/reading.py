@@ -8,7 +8,7 @@ from itertools import islice
 import av
 import numpy as np
 
-from dart_vtg.errors import LimitError, VideoChangedError
+from dart_vtg.errors import VideoChangedError
 from dart_vtg.video.av_reader import AvReader
 from dart_vtg.video.clock import SampleGrid
 from dart_vtg.video.container import check_length, open_file, open_media, stated_seconds
@@ -22,6 +22,7 @@ from dart_vtg.video.messages import (
     ScanEnd,
     Source,
     Video,
+    past_the_end,
 )
 from dart_vtg.video.picture import Display, Shown, checksum
 from dart_vtg.video.rationing import rationed
@@ -172,9 +173,6 @@ def _samples(
         if shown.end_seconds >= end and (has_sampled or nearest):
             break
     if source.from_seconds >= (seconds := reader.end().duration_seconds):
-        raise LimitError(
-            f"{source.name} lasts {seconds:,.1f} s, so it has nothing from "
-            f"{source.from_seconds:,g} s on; start earlier"
-        )
+        raise past_the_end(source, seconds)
     if not has_sampled:
         yield nearest or (shown, [shown.start_seconds])  # shorter than half an interval

@@ -16,18 +16,18 @@ def with_exact_cuts(
     frames: Iterable[Sampled], read: Callable[[Sampled], Iterable[Sampled]]
 ) -> Iterator[Sampled]:
     """Where a cut lies between two keyframes, `read` gives the samples of the first."""
-    looks = deque[np.ndarray](maxlen=4)  # of the frame before `held`, of it, and of the next two
+    around = deque[Sampled](maxlen=4)  # the frame before `held`, it, and the next two
     waiting = deque[Sampled]()
     for frame in chain(frames, [None, None]):
         if frame:
             waiting.append(frame)
-            looks.extend([thumbnail(frame.pixels)] * (1 if looks else 2))
-        elif looks:
-            looks.append(looks[-1])
-        if len(looks) < 4 or not waiting:
+            around.extend([frame] * (1 if around else 2))
+        elif around:
+            around.append(around[-1])
+        if len(around) < 4 or not waiting:
             continue
         held = waiting.popleft()
-        if held.is_skimmed and waiting and _is_cut(np.array(looks)):
+        if held.is_skimmed and waiting and _is_cut(around):
             yield from read(held)
         else:
             yield held
@@ -48,7 +48,8 @@ def spread(frames: Iterable[Placed]) -> Iterator[Placed]:
             )
 
 
-def _is_cut(looks: np.ndarray) -> bool:
+def _is_cut(frames: Iterable[Sampled]) -> bool:
     """Whether the middle one of their three steps is."""
+    looks = np.array([thumbnail(frame.pixels) for frame in frames])
     steps = np.diagonal(distances(looks), 1)
     return bool(are_cuts(steps)[1] and steps[1] > _CUT_CHANGE)

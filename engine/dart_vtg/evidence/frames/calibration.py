@@ -32,12 +32,8 @@ class Calibration(NamedTuple):
     @classmethod
     def of(cls, nonsense: Features) -> Self:
         """An encoder is known by its feature for nonsense, so a copy of it counts as itself."""
-        for path in FOLDER.glob("*.safetensors"):
-            arrays: dict[str, Any] = {n: a.astype(np.float32) for n, a in load_file(path).items()}
-            known = cls(**arrays)
-            if nonsense.shape == known.nonsense.shape and nonsense @ known.nonsense > _SAME_ENCODER:
-                return known._replace(nonsense=nonsense)
-        return cls(nonsense)
+        fitted = fitted_for(FOLDER, "nonsense", nonsense, _SAME_ENCODER)
+        return cls(**fitted)._replace(nonsense=nonsense) if fitted else cls(nonsense)
 
     def commonness(self, text: Features, scene: Features) -> float:
         return max(commonness(self.scenes, text, scene), float(self.least_commonness))
@@ -54,6 +50,15 @@ class Calibration(NamedTuple):
         lead = (cosines[peak] - nonsense[peak]).mean()
         most = _MOST_LEAD_WEIGHT * slope * lead + _NONSENSE_LOG_ODDS
         return curve - max(curve[peak].mean() - most, 0)
+
+
+def fitted_for(folder: Path, name: str, feature: Features, min_cosine: float) -> dict[str, Any]:
+    """The arrays of the stored calibration whose array `name` is this feature; else none."""
+    for path in folder.glob("*.safetensors"):
+        arrays = {key: array.astype(np.float32) for key, array in load_file(path).items()}
+        if feature.shape == arrays[name].shape and feature @ arrays[name] > min_cosine:
+            return arrays
+    return {}
 
 
 def commonness(scenes: Features, query: Features, scene: Features) -> float:

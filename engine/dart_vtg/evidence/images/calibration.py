@@ -1,12 +1,12 @@
 """From the cosine of a picture and a frame to the chance that the frame is what was meant."""
 
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from safetensors.numpy import load_file
 
-from dart_vtg.evidence.frames.calibration import commonness
+from dart_vtg.evidence.frames.calibration import commonness, fitted_for
+from dart_vtg.evidence.log_odds import chance_of
 from dart_vtg.models.encoder import Features
 from dart_vtg.video.messages import Pixels
 from dart_vtg.video.timeline import Curve
@@ -33,12 +33,8 @@ class ImageCalibration(NamedTuple):
     @classmethod
     def of(cls, card: Features) -> Self:
         """An encoder is known by its feature for the test card."""
-        for path in FOLDER.glob("*.safetensors"):
-            arrays: dict[str, Any] = {n: a.astype(np.float32) for n, a in load_file(path).items()}
-            known = cls(**arrays)
-            if card.shape == known.card.shape and card @ known.card > _SAME_ENCODER:
-                return known
-        return cls(card)
+        fitted = fitted_for(FOLDER, "card", card, _SAME_ENCODER)
+        return cls(**fitted) if fitted else cls(card)
 
     @property
     def is_fitted(self) -> bool:
@@ -53,8 +49,4 @@ class ImageCalibration(NamedTuple):
     def chances(self, cosines: Curve, log_odds_alike: Curve) -> Curve:
         """What is only like the picture counts half, so that its own shot ranks above it."""
         slope, offset = self.same.tolist()
-        return _chance(log_odds_alike) * (1 + _chance(slope * cosines + offset)) / 2
-
-
-def _chance(log_odds: Curve) -> Curve:
-    return np.exp(-np.logaddexp(0, -log_odds))
+        return chance_of(log_odds_alike) * (1 + chance_of(slope * cosines + offset)) / 2

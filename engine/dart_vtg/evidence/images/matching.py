@@ -65,7 +65,7 @@ class ImageEvidence:
 
 
 def likeness(track: Track, views: Features, calibration: ImageCalibration) -> Likeness:
-    products = track.features @ views.T
+    products = track.entry.features @ views.T
     cosines, best = products.max(axis=1).astype(np.float64), views[products.max(axis=0).argmax()]
     log_odds = calibration.log_odds_alike(cosines, best, track.scene)
     warnings = [_UNCALIBRATED] * (not calibration.is_fitted)

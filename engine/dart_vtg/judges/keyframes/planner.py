@@ -40,7 +40,9 @@ class Planner:
     ) -> Candidate:
         settings = query.settings
         picks, entropy, relevance = await self._analyser.submit(
-            WindowQuery(track.features, track.timeline, window, match.feature, settings.kernel)
+            WindowQuery(
+                track.entry.features, track.timeline, window, match.feature, settings.kernel
+            )
         )
         route = _route(entropy, is_ordered, settings)
         if self._selector or self._router or settings.selection != "dpp":

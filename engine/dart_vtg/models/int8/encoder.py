@@ -6,18 +6,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import safe_open
-from sentencepiece import SentencePieceProcessor
 
 from dart_vtg.models.checkpoint import Checkpoint
 from dart_vtg.models.device import Device, cpu_threads
 from dart_vtg.models.encoder import Features, QueryFeature, unit
 from dart_vtg.models.int8.keeping import kept
 from dart_vtg.models.int8.session import session_of
+from dart_vtg.models.int8.tokenizer import tokenizer_of
 from dart_vtg.video.messages import FrameSize, Pixels
 
 _TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
@@ -37,9 +36,7 @@ class Int8Encoder:
             self._weights = checkpoint.file("model.safetensors")
             # 800 MB, of which a query reads a few rows.
             self._table = safe_open(self._weights, "numpy").get_slice(_TOKEN_TABLE)
-            tokenizer = kept(checkpoint, "tokenizer.model", self._convert_tokenizer)
-            proto = tokenizer.read_bytes() if isinstance(tokenizer, Path) else tokenizer
-            self._tokenizer = SentencePieceProcessor(model_proto=proto)
+            self._tokenizer = tokenizer_of(checkpoint)
             self._text = session_of(kept(checkpoint, "text.onnx", self._convert_text))
             self._vision_model = kept(checkpoint, "vision.onnx", self._convert_vision)
         self.signature = (checkpoint.revision, "int8", self.frame_size)
@@ -77,11 +74,6 @@ class Int8Encoder:
         ids += [_PAD] * (self.max_query_tokens - len(ids))
         rows = {one: self._table[one : one + 1] for one in set(ids)}
         return np.concatenate([rows[one] for one in ids])[None]
-
-    def _convert_tokenizer(self) -> bytes:
-        from dart_vtg.models.int8.conversion import sentencepiece_model
-
-        return sentencepiece_model(self._checkpoint.file("tokenizer.json"))
 
     def _convert_text(self) -> bytes:
         from dart_vtg.models.int8 import conversion, towers

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import ml_dtypes  # noqa: F401 (it teaches NumPy the bfloat16 of these weights)
 import numpy as np
 from safetensors import safe_open
-from sentencepiece import SentencePieceProcessor
 
 from dart_vtg.errors import ModelError
 from dart_vtg.models.checkpoint import Checkpoint
@@ -16,6 +14,7 @@ from dart_vtg.models.device import cpu_threads
 from dart_vtg.models.encoder import Features, unit
 from dart_vtg.models.int8.keeping import kept
 from dart_vtg.models.int8.session import session_of
+from dart_vtg.models.int8.tokenizer import tokenizer_of
 
 _MOST_TOKENS = 256  # inside its sliding window, so every layer sees the whole text
 _BEGIN, _END = 2, 1
@@ -35,9 +34,7 @@ class SentenceEncoder:
             self._weights = checkpoint.file("model.safetensors")
             file = safe_open(self._weights, "numpy")
             self._table = file.get_slice("language_model.embed_tokens.weight")
-            tokenizer = kept(checkpoint, "tokenizer.model", self._convert_tokenizer)
-            proto = tokenizer.read_bytes() if isinstance(tokenizer, Path) else tokenizer
-            self._tokenizer = SentencePieceProcessor(model_proto=proto)
+            self._tokenizer = tokenizer_of(checkpoint)
             self._tower = session_of(kept(checkpoint, "sentences.onnx", self._convert_tower))
 
     def embed(self, texts: Sequence[str], are_topics: bool = False) -> Features:
@@ -50,11 +47,6 @@ class SentenceEncoder:
     def _embedded(self, text: str) -> Features:
         ids = [_BEGIN, *self._tokenizer.encode(text)[: _MOST_TOKENS - 2], _END]
         return np.concatenate([self._table[one : one + 1] for one in ids]).astype(np.float32)[None]
-
-    def _convert_tokenizer(self) -> bytes:
-        from dart_vtg.models.int8.conversion import sentencepiece_model
-
-        return sentencepiece_model(self._checkpoint.file("tokenizer.json"))
 
     def _convert_tower(self) -> bytes:
         from dart_vtg.models.int8.conversion import SAMPLE_TEXTS, int8_tower

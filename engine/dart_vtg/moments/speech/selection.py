@@ -1,10 +1,10 @@
 """From places in a transcript to moments that follow its sentences."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
+from dart_vtg.evidence.log_odds import chance_of
 from dart_vtg.evidence.speech.quotations import Hit
 from dart_vtg.evidence.speech.transcript import Transcript
 from dart_vtg.results import Moment
@@ -62,4 +62,4 @@ def _moment(transcript: Transcript, hit: Hit, settings: Settings) -> Moment:
 
 
 def _chance(log_odds: float) -> float:
-    return round(min((1 + math.tanh(log_odds / 2)) / 2, _MOST_SCORE), 4)
+    return round(min(float(chance_of(log_odds)), _MOST_SCORE), 4)
